@@ -1,0 +1,13 @@
+from .errors import DataWarning as DataWarning
+from .errors import FitWarning as FitWarning
+from .errors import InputError as InputError
+from .io import read_areas as read_areas
+from .io import read_incidents as read_incidents
+from .io import read_table as read_table
+from .loading import load as load
+from .prediction import Prediction as Prediction
+from .regression import RateRegression as RateRegression
+from .reports import briefing as briefing
+from .reports import diagnostic_report as diagnostic_report
+from .sepp import LatentSEPP as LatentSEPP
+from .survey import Reporting as Reporting
