@@ -1,0 +1,177 @@
+"""What every forecaster looks like, and a base for those that give one number a cell."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from numbers import Real
+from typing import Any, Protocol, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayescrime.errors import InputError
+from bayescrime.geo import as_areas, place_incidents
+from bayescrime.geo.grid import Grid
+from bayescrime.prediction import Prediction
+
+type Horizon = float | str | timedelta | pd.DateOffset
+DAY = pd.Timedelta(days=1)
+
+
+class FittedForecaster(Protocol):
+    def forecast(
+        self, horizon: Horizon, *, start: Any = None, history: gpd.GeoDataFrame | None = None
+    ) -> Prediction:
+        """Counts by cell for ``horizon`` from ``start``, given ``history``: all incidents before ``start``."""
+
+
+class Forecaster(Protocol):
+    """A frozen description of a method that forecasts on ``Grid(districts, cell_size).cells``."""
+
+    @property
+    def cell_size(self) -> float: ...
+
+    def fit(
+        self,
+        incidents: gpd.GeoDataFrame,
+        districts: gpd.GeoDataFrame,
+        *,
+        start: Any = None,
+        end: Any = None,
+        seed: int | None = None,
+        progress: bool = True,
+    ) -> FittedForecaster:
+        """Learn from the incidents from ``start`` up to, and not including, ``end``."""
+
+
+def window_end(start: pd.Timestamp, horizon: Horizon) -> pd.Timestamp:
+    """The end of a window: ``horizon`` is a number of days or a pandas offset, such as "7D" or "MS"."""
+    try:
+        step = horizon * DAY if isinstance(horizon, Real) else pd.tseries.frequencies.to_offset(horizon)
+        # To pandas "1W" means next Sunday; to an analyst it means seven days.
+        end = start + (7 * step.n * DAY if isinstance(step, pd.offsets.Week) else step)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError(
+            f"Cannot use {horizon!r} as a duration. Give days (7) or an offset ('7D')."
+        ) from error
+    if not end > start:
+        raise InputError(f"A duration must be positive, and {horizon!r} is not.")
+    return end
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The incidents of one period on a grid, in time order. ``day`` counts from ``start``."""
+
+    grid: Grid
+    start: pd.Timestamp
+    days: float
+    day: NDArray[np.float64]
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    cell: NDArray[np.intp]
+    district: NDArray[np.intp]
+
+    @classmethod
+    def of(
+        cls, incidents: gpd.GeoDataFrame, grid: Grid, start: Any = None, end: Any = None, *, warn: bool = True
+    ) -> Self:
+        """Place the incidents of [start, end) on the grid. By default that is all of them, in whole days."""
+        placed, _ = place_incidents(incidents, grid.districts, warn=warn)
+        start = placed["time"].min().floor("D") if start is None else pd.Timestamp(start)
+        end = placed["time"].max().floor("D") + DAY if end is None else pd.Timestamp(end)
+        placed = placed[placed["time"].between(start, end, inclusive="left")]
+        if placed.empty:
+            raise InputError(f"No incident falls between {start} and {end}. Check start= and end=.")
+        x, y, district = (placed[name].to_numpy() for name in ("x", "y", "district"))
+        day = ((placed["time"] - start) / DAY).to_numpy()
+        return cls(grid, start, (end - start) / DAY, day, x, y, grid.cell_of(x, y, district), district)
+
+    @property
+    def end(self) -> pd.Timestamp:
+        return (self.start + self.days * DAY).round("ms")
+
+    def span(self, first: float, last: float) -> slice:
+        """The positions of the incidents with ``first <= day < last``."""
+        return slice(*np.searchsorted(self.day, [first, last]))
+
+    def before(self, day: float) -> Self:
+        """What was known at the start of that day."""
+        known = self.span(0, day)
+        columns = {name: getattr(self, name)[known] for name in ("day", "x", "y", "cell", "district")}
+        return replace(self, days=day, **columns)
+
+    def counts(self, first: float = 0, last: float = np.inf) -> NDArray[np.intp]:
+        """Incidents in each cell with ``first <= day < last``."""
+        return np.bincount(self.cell[self.span(first, last)], minlength=len(self.grid.cells))
+
+
+#: From a history and a number of days, the expected count in each cell over those days that follow it.
+type Rule = Callable[[History, float], NDArray[np.float64]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointForecaster(ABC):
+    """A forecaster with no posterior. Subclasses write ``learn``, which is never shown the future."""
+
+    cell_size: float = 250
+
+    @abstractmethod
+    def learn(self, history: History, seed: int | None) -> Rule:
+        """Tune or train on the history, and return the rule that forecasts."""
+
+    def fit(
+        self,
+        incidents: gpd.GeoDataFrame,
+        districts: gpd.GeoDataFrame,
+        *,
+        start: Any = None,
+        end: Any = None,
+        seed: int | None = None,
+        progress: bool = True,
+    ) -> "PointFit":
+        """Learn from the incidents from ``start`` up to, and not including, ``end``."""
+        history = History.of(incidents, Grid(as_areas(districts), self.cell_size), start, end)
+        return PointFit(self.learn(history, seed), history)
+
+
+@dataclass(frozen=True)
+class PointFit:
+    """A learnt rule, whose fields are the tuned settings, and the history that it was learnt from."""
+
+    rule: Rule
+    history: History
+
+    def forecast(
+        self, horizon: Horizon, *, start: Any = None, history: gpd.GeoDataFrame | None = None
+    ) -> Prediction:
+        """Expected reports by cell for ``horizon`` from ``start``, which is by default where the data end.
+
+        With ``history``, all incidents before ``start``, the forecast moves on without learning again.
+        """
+        known, grid = self.history, self.history.grid
+        if history is not None:
+            known = History.of(history, grid, known.start, start, warn=False)
+        start = known.end if start is None else pd.Timestamp(start)
+        if start < self.history.end:
+            raise InputError(
+                f"The fit has seen incidents up to {self.history.end}, so it cannot forecast from {start}. "
+                "Fit again with an earlier end=."
+            )
+        days = (window_end(start, horizon) - start) / DAY
+        density = self.rule(known, days) / grid.cells["area_m2"].to_numpy()
+        expected = density[grid.parts["place"]] * grid.parts["area_m2"].to_numpy()
+        return Prediction(
+            grid.cells,
+            expected[None],
+            sample_counts=None,
+            of="reported",
+            days=days,
+            start=start,
+            districts=grid.districts,
+            parts=grid.parts,
+            notes=("reported_only",),
+        )
