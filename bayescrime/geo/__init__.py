@@ -1,0 +1,5 @@
+"""Geometry in true metres: areas, the incidents inside them, and grids over them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from .areas import read_areas as read_areas
+from .files import whole_file as whole_file
+from .ids import match_ids as match_ids
+from .incidents import read_incidents as read_incidents
+from .names import find_column as find_column
+from .numbers import as_numbers as as_numbers
+from .numbers import as_rates as as_rates
+from .tables import read_table as read_table
+from .times import parse_times as parse_times
+from .times import time_resolution as time_resolution

@@ -1,0 +1,32 @@
+"""Windows of time, and wide tables with a column for each month or year."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescrime.errors import InputError
+from bayescrime.io.times import parse_times
+
+
+def _bound(value: Any, argument: str) -> pd.Timestamp:
+    text = str(value)
+    stamp = parse_times(pd.Series([f"{text}-01-01" if len(text) == 4 else text], name=argument)).iloc[0]
+    if pd.isna(stamp):
+        raise InputError(f"{argument}={value!r} is not a date. Write it like '2017-01-31'.")
+    return stamp
+
+
+def window(times: pd.Series, start: Any, end: Any) -> np.ndarray:
+    """Which times are from `start` up to but not including `end`. Either may be None; some must be."""
+    inside = times.notna()
+    if start is not None:
+        inside &= times >= _bound(start, "start")
+    if end is not None:
+        inside &= times < _bound(end, "end")
+    if not inside.any():
+        raise InputError(
+            f"Nothing lies from start={start!r} up to end={end!r}. "
+            f"The data run from {times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}."
+        )
+    return inside.to_numpy()

@@ -1,0 +1,36 @@
+"""The account of every row read: used, or dropped for a named reason."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from bayescrime.errors import DataWarning
+
+Tally = dict[str, int]
+
+
+def warn(message: str) -> None:
+    """Give a DataWarning that points at the caller's own line, however deep in the package it arose."""
+    warnings.warn(message, DataWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
+
+
+def count_out(tally: Tally, reason: str, rows: int) -> None:
+    """Move `rows` from "used" to `reason`."""
+    if rows:
+        tally["used"] -= int(rows)
+        tally[reason] = tally.get(reason, 0) + int(rows)
+
+
+def strike(tally: Tally, keep: np.ndarray, reason: str, faulty: np.ndarray) -> None:
+    """Clear the `faulty` rows in `keep`, and count those that no earlier reason has claimed."""
+    count_out(tally, reason, np.count_nonzero(keep & faulty))
+    keep &= ~faulty
+
+
+def describe(tally: Tally) -> str:
+    """One sentence with the counts by reason."""
+    reasons = "; ".join(f"{rows:,} {why}" for why, rows in tally.items() if why not in ("read", "used"))
+    return f"Used {tally['used']:,} of {tally['read']:,} rows" + (
+        f". Left out: {reasons}." if reasons else "."
+    )
