@@ -8,39 +8,40 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from scipy import optimize
 
 from bayescrime.geo.areas import as_areas
 
-# District, centre (km east and north), area (km²), population, victimisation rate, reporting rate.
+# District; its site (km east and north) and weight (km²) in a power diagram; population, victimisation rate
+# and reporting rate. Sites and weights were fitted by least squares to the real centres and areas.
 _BOGOTA = [
-    ("Antonio Nariño", 0.2, 3.9, 4.9, 109_176, 0.15, 0.33),
-    ("Barrios Unidos", 3.5, 12.9, 11.9, 243_465, 0.12, 0.22),
-    ("Bosa", -9.9, 7.6, 23.9, 673_077, 0.13, 0.26),
-    ("Candelaria", 3.7, 4.8, 2.1, 24_088, 0.12, 0.22),
-    ("Chapinero", 7.6, 10.1, 38.0, 139_701, 0.09, 0.28),
-    ("Ciudad Bolívar", -6.3, -7.8, 129.9, 707_569, 0.08, 0.17),
-    ("Engativá", -0.9, 16.4, 35.9, 887_080, 0.11, 0.20),
-    ("Fontibón", -3.9, 13.8, 33.3, 394_648, 0.10, 0.19),
-    ("Kennedy", -5.3, 8.5, 38.6, 1_088_443, 0.13, 0.28),
-    ("Los Mártires", 1.9, 6.0, 6.5, 99_119, 0.17, 0.25),
-    ("Puente Aranda", -0.7, 7.0, 17.3, 258_287, 0.14, 0.32),
-    ("Rafael Uribe Uribe", -0.9, 1.5, 13.8, 374_246, 0.12, 0.15),
-    ("San Cristóbal", 4.3, -0.5, 49.1, 404_697, 0.13, 0.21),
-    ("Santa Fe", 7.6, 4.5, 45.1, 110_048, 0.17, 0.17),
-    ("Suba", 3.2, 23.2, 100.5, 1_218_513, 0.05, 0.19),
-    ("Teusaquillo", 2.1, 9.7, 14.2, 153_025, 0.14, 0.19),
-    ("Tunjuelito", -3.4, 2.4, 9.9, 199_430, 0.17, 0.23),
-    ("Usaquén", 8.6, 20.9, 65.2, 501_999, 0.18, 0.13),
-    ("Usme", -4.2, -18.0, 214.8, 457_302, 0.09, 0.33),
+    ("Antonio Nariño", 0.04, 3.86, -12.68, 109_176, 0.15, 0.33),
+    ("Barrios Unidos", 2.68, 12.54, -15.54, 243_465, 0.12, 0.22),
+    ("Bosa", -9.74, 7.28, 5.37, 673_077, 0.13, 0.26),
+    ("Candelaria", 5.54, 4.66, -7.15, 24_088, 0.12, 0.22),
+    ("Chapinero", 7.74, 9.01, -2.54, 139_701, 0.09, 0.28),
+    ("Ciudad Bolívar", -7.61, -5.81, 37.34, 707_569, 0.08, 0.17),
+    ("Engativá", -0.93, 16.34, 1.49, 887_080, 0.11, 0.20),
+    ("Fontibón", -3.69, 14.05, 0.2, 394_648, 0.10, 0.19),
+    ("Kennedy", -6.29, 8.67, 3.28, 1_088_443, 0.13, 0.28),
+    ("Los Mártires", 1.43, 5.84, -12.41, 99_119, 0.17, 0.25),
+    ("Puente Aranda", -0.54, 6.69, -10.09, 258_287, 0.14, 0.32),
+    ("Rafael Uribe Uribe", -0.53, 3.03, -13.07, 374_246, 0.12, 0.15),
+    ("San Cristóbal", 3.91, 2.16, -7.86, 404_697, 0.13, 0.21),
+    ("Santa Fe", 6.89, 5.39, -0.66, 110_048, 0.17, 0.17),
+    ("Suba", 3.79, 21.28, 18.85, 1_218_513, 0.05, 0.19),
+    ("Teusaquillo", 2.31, 9.41, -13.07, 153_025, 0.14, 0.19),
+    ("Tunjuelito", -2.95, 2.58, -16.35, 199_430, 0.17, 0.23),
+    ("Usaquén", 8.74, 20.31, 18.24, 501_999, 0.18, 0.13),
+    ("Usme", -0.86, -13.47, 26.67, 457_302, 0.09, 0.33),
 ]
 # An invented city limit, in km, clockwise from the north.
 _OUTLINE = [
-    (4.5, 30.5), (8.5, 29.0), (10.8, 25.0), (11.0, 19.0), (10.2, 14.5), (11.0, 10.0), (12.2, 6.0), (11.0, 2.0),
-    (8.0, -0.5), (6.5, -4.0), (2.0, -5.0), (-0.5, -7.0), (0.0, -12.0), (1.5, -17.0), (0.0, -23.0), (-4.0, -28.0),
-    (-8.5, -27.0), (-10.5, -21.0), (-10.0, -15.0), (-11.0, -9.0), (-10.0, -3.0), (-7.0, 0.5), (-6.5, 3.5),
-    (-9.5, 4.8), (-13.0, 6.5), (-12.0, 10.0), (-8.5, 11.0), (-7.5, 15.0), (-5.0, 17.5), (-2.5, 20.5),
-    (-1.0, 24.0), (2.0, 26.5),
+    (4.2, 31.3), (9.0, 29.6), (11.4, 25.2), (11.1, 19.0), (9.6, 14.5), (10.4, 9.9),
+    (12.0, 6.0), (10.9, 2.1), (8.3, -0.7), (6.7, -4.0), (1.8, -4.3), (0.3, -6.5),
+    (2.3, -11.2), (3.3, -17.1), (0.8, -23.4), (-3.9, -28.2), (-8.9, -27.3), (-12.0, -21.5),
+    (-13.0, -15.2), (-12.2, -8.8), (-9.4, -3.7), (-5.2, -0.3), (-4.9, 4.1), (-9.4, 5.3),
+    (-13.1, 6.5), (-12.1, 10.0), (-8.2, 10.8), (-7.3, 15.0), (-5.5, 17.9), (-3.0, 20.8),
+    (-1.4, 24.3), (1.4, 27.0),
 ]  # fmt: skip
 
 
@@ -59,17 +60,11 @@ def _power_cells(sites: np.ndarray, weights: np.ndarray, outline: shapely.Polygo
 
 @cache
 def _bogota() -> gpd.GeoDataFrame:
-    columns = ["district", "x", "y", "km2", "population", "victimisation_rate", "reporting_rate"]
+    columns = ["district", "x", "y", "weight", "population", "victimisation_rate", "reporting_rate"]
     table = pd.DataFrame(_BOGOTA, columns=columns).set_index("district")
-    sites, outline = table[["x", "y"]].to_numpy(), shapely.Polygon(_OUTLINE)
-    wanted = table["km2"].to_numpy() * outline.area / table["km2"].sum()
-
-    def cells(weights: np.ndarray) -> np.ndarray:
-        return _power_cells(sites, np.append(0, weights), outline)
-
-    weights = optimize.root(lambda w: (shapely.area(cells(w)) - wanted)[1:], np.zeros(len(table) - 1)).x
+    cells = _power_cells(table[["x", "y"]].to_numpy(), table["weight"].to_numpy(), shapely.Polygon(_OUTLINE))
     # Whole metres in UTM 18N, so that neighbours share their vertices exactly.
-    shapes = shapely.transform(cells(weights), lambda km: np.round(1000 * km + [599_280, 503_340]))
+    shapes = shapely.transform(cells, lambda km: np.round(1000 * km + [599_280, 503_340]))
     return as_areas(gpd.GeoDataFrame(table[columns[4:]], geometry=shapes, crs=32618))
 
 
@@ -89,7 +84,7 @@ def st_louis() -> gpd.GeoDataFrame:
     """Homicides in the 78 counties around St Louis over the six years 1988 to 1993, as libpysal ships them.
 
     Indexed by county. `population` is the mean over those years, so fit with `years=6`. `deprivation` is an
-    index of resource deprivation in 1990, and `police_spending` is dollars per resident in 1987. From Messner,
+    index of resource deprivation in 1990, and `police_spending` is per resident in 1987. From Messner,
     Anselin, Hawkins, Deane, Tolnay and Baller (2000), National Consortium on Violence Research.
     """
     # Finding the folder without importing libpysal saves seconds.

@@ -1,7 +1,5 @@
 """Putting incidents into districts, with an account of every row."""
 
-from collections.abc import Callable
-
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -15,7 +13,7 @@ from bayescrime.io import tally as accounts
 from bayescrime.io.limits import MAX_INCIDENTS, YEARS, check_size
 from bayescrime.io.names import find_column
 from bayescrime.io.tally import Tally, count_out, describe, strike
-from bayescrime.io.times import is_plausible, parse_times
+from bayescrime.io.times import is_plausible, parse_times, time_resolution
 
 
 def point_coordinates(points: gpd.GeoSeries) -> tuple[np.ndarray, np.ndarray]:
@@ -47,6 +45,18 @@ def strike_undated(tally: Tally, keep: np.ndarray, times: pd.Series) -> None:
         )
     strike(tally, keep, "without a readable time", missing)
     strike(tally, keep, "with an impossible date", absurd)
+
+
+def doubt_twins(times: pd.Series, x: np.ndarray, y: np.ndarray) -> str:
+    """A caution if many rows share a place and a time, as when a file has a row for each victim."""
+    share = pd.DataFrame({"time": times.to_numpy(), "x": x, "y": y}).duplicated(keep=False).mean()
+    # Within a month, or within a day at a busy address, separate incidents coincide too.
+    if share <= 0.1 or time_resolution(times) == "month":
+        return ""
+    return (
+        f" {share:.0%} of the rows have the same place and time as another. If the file has several rows for "
+        "one incident, merge them with read_incidents(..., id=)."
+    )
 
 
 def _opening_tally(incidents: pd.DataFrame) -> Tally:
@@ -110,8 +120,7 @@ def place_incidents(
     if not keep.any():
         raise InputError(f"There are no incidents with a location. {describe(tally)}")
     crs = source_crs(x[keep], y[keep], incidents.crs, None)
-    zone: Callable[[], str] = lambda: time_zone(x[keep], y[keep], crs)  # noqa: E731
-    times = parse_times(written, timezone=zone)
+    times = parse_times(written, timezone=lambda: time_zone(x[keep], y[keep], crs))
     strike_undated(tally, keep, times)
     if not keep.any():
         raise InputError(f"There are no incidents with a time. {describe(tally)}")
@@ -124,8 +133,9 @@ def place_incidents(
         if error := _misplaced(x[keep], y[keep], frames, areas, int(inside)):
             raise error
     strike(tally, keep, "outside the areas", district < 0)
-    if warn and not keep.all():
-        accounts.warn(describe(tally))
+    doubt = doubt_twins(times[keep], x[keep], y[keep]) if warn and "tally" not in incidents.attrs else ""
+    if warn and (doubt or not keep.all()):
+        accounts.warn(describe(tally) + doubt)
     placed = pd.DataFrame(
         {"time": times.to_numpy(), "x": east, "y": north, "district": district}, index=incidents.index
     )[keep]

@@ -1,4 +1,4 @@
-"""Windows of time, and wide tables with a column for each month or year."""
+"""Windows of time."""
 
 from typing import Any
 
@@ -9,7 +9,8 @@ from bayescrime.errors import InputError
 from bayescrime.io.times import parse_times
 
 
-def _bound(value: Any, argument: str) -> pd.Timestamp:
+def parse_bound(value: Any, argument: str) -> pd.Timestamp:
+    """One end of a window, from a date, a month or a year."""
     text = str(value)
     stamp = parse_times(pd.Series([f"{text}-01-01" if len(text) == 4 else text], name=argument)).iloc[0]
     if pd.isna(stamp):
@@ -21,9 +22,9 @@ def window(times: pd.Series, start: Any, end: Any) -> np.ndarray:
     """Which times are from `start` up to but not including `end`. Either may be None; some must be."""
     inside = times.notna()
     if start is not None:
-        inside &= times >= _bound(start, "start")
+        inside &= times >= parse_bound(start, "start")
     if end is not None:
-        inside &= times < _bound(end, "end")
+        inside &= times < parse_bound(end, "end")
     if not inside.any():
         raise InputError(
             f"Nothing lies from start={start!r} up to end={end!r}. "

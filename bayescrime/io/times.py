@@ -57,7 +57,9 @@ def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     """Days since 1970; NaN where there is no such date."""
     real = (year >= 1) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
     months = np.where(real, (year - 1970) * 12 + month - 1, 0).astype("int64").astype("datetime64[M]")
-    first, following = (start.astype("datetime64[D]").astype(float) for start in (months, months + 1))
+    first, following = (
+        start.astype("datetime64[D]").astype(float) for start in (months, months + np.timedelta64(1, "M"))
+    )
     return np.where(real & (first + day <= following), first + day - 1, np.nan)
 
 

@@ -1,0 +1,146 @@
+"""Published tables to columns of the areas: summing months, and joining by id."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescrime.errors import InputError
+from bayescrime.io.ids import id_key, match_ids
+from bayescrime.io.names import find_column, fold, listed
+from bayescrime.io.numbers import as_numbers
+from bayescrime.io.periods import parse_bound, window
+from bayescrime.io.tally import warn
+from bayescrime.io.times import is_plausible, parse_times, time_resolution
+
+
+def select_rows[Frame: pd.DataFrame](frame: Frame, where: Mapping[str, Any]) -> Frame:
+    """The rows in which each column of `where` has its value, or one of its list of values.
+
+    Letter case, accents and leading zeros do not matter. A value that no row has is an error.
+    """
+    keep = np.ones(len(frame), dtype=bool)
+    for name, wanted in where.items():
+        codes, values = pd.factorize(frame[find_column(frame, name, "where")])
+        keys = [id_key(value) for value in values]
+        asked = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+        if absent := [value for value in asked if id_key(value) not in keys]:
+            raise InputError(
+                f"where=: no row has {listed(absent)} as {name!r}, which has {listed(values, 30)}."
+            )
+        keep &= np.isin(codes, np.flatnonzero(np.isin(keys, [id_key(value) for value in asked])))
+    if not keep.any():
+        raise InputError(f"where={dict(where)!r} leaves no rows.")
+    return frame[keep]
+
+
+def _periods(labels: pd.Index, measure: str | None) -> tuple[pd.Series, pd.DateOffset]:
+    """The start of the period that each such column is named for, and the periods' length."""
+    names = pd.Series([fold(label) for label in labels], index=labels, name="names", dtype="str")
+    if measure is not None:
+        word = re.escape(fold(measure))
+        names = (
+            names.str.extract(rf"^{word}[ _](.+)$|^(.+)[ _]{word}$").bfill(axis=1)[0].dropna().rename("names")
+        )
+    # A spreadsheet shows January 1995 as Jan-95, and years of two digits are read as in dates.
+    starts = parse_times(names.str.replace(r"^([a-z]{3,})[- ](\d\d)$", r"1 \1 \2", regex=True).astype("str"))
+    if (starts := starts[is_plausible(starts) & ~names.str.fullmatch(r"\d{1,5}")]).size:
+        return starts, pd.DateOffset(months=1) if time_resolution(starts) == "month" else pd.DateOffset(
+            days=1
+        )
+    years = names[names.str.fullmatch(r"(?:19|20)\d\d")]
+    if years.empty:
+        raise InputError(
+            f"No column is named for a month or a year: {listed(labels)}. For names such as '2016 Total', pass "
+            "measure='Total'. For one column of counts, pass its name as measure=."
+        )
+    return pd.to_datetime(years, format="%Y"), pd.DateOffset(years=1)
+
+
+def counts_by_area(
+    table: pd.DataFrame,
+    *,
+    name: str = "count",
+    where: Mapping[str, Any] | None = None,
+    measure: str | None = None,
+    start: Any = None,
+    end: Any = None,
+) -> pd.Series:
+    """Sum a table of counts, indexed by area, to one count an area. A missing cell makes its sum missing.
+
+    Parameters
+    ----------
+    table
+        From `read_table(..., id=...)`, with a column for each month or year, or one column of counts.
+    where
+        The rows to keep, such as `{"Offence category": "Robbery"}`. An area's remaining rows are summed.
+    measure
+        The one column of counts; or "Total" to pick "2016 Total" and the like from among other measures.
+    start, end
+        The periods to sum: from `start` up to but not including `end`.
+    """
+    if table.index.name is None:
+        raise InputError("The table must be indexed by area. Read it with read_table(..., id=...).")
+    rows = select_rows(table, where or {})
+    if measure is not None and fold(measure) in map(fold, table.columns) and start is None and end is None:
+        columns = [find_column(table, measure, "measure")]
+    else:
+        starts, length = _periods(table.columns, measure)
+        edges = pd.concat([starts, starts + length])
+        for argument, bound in {"start": start, "end": end}.items():
+            if bound is not None and not (edges == parse_bound(bound, argument)).any():
+                raise InputError(
+                    f"{argument}={bound!r} is not where one of the table's periods starts or ends. They run from "
+                    f"{edges.min():%Y-%m-%d} up to {edges.max():%Y-%m-%d}, and `end` is not included."
+                )
+        columns = list(starts.index[window(starts, start, end)])
+    totals = rows[columns].apply(as_numbers).sum(axis=1, skipna=False)
+    areas = totals.groupby(level=0, sort=False)
+    return areas.sum().mask(areas.count() < areas.size()).rename(name)
+
+
+def join_table[Frame: pd.DataFrame](
+    areas: Frame, table: pd.DataFrame | pd.Series, *, absent: float | None = None
+) -> Frame:
+    """The areas with the table's columns added, matched on the two indexes whatever their spelling.
+
+    Ids on either side that find no match are listed in a warning. An area with no row gets missing values, or
+    `absent`: pass 0 for a table that leaves out the areas where nothing happened.
+    """
+    columns = pd.DataFrame(table).drop(columns="geometry", errors="ignore")
+    if isinstance(columns.index, pd.RangeIndex) and columns.index.name is None:
+        raise InputError("The table must be indexed by area. Read it with read_table(..., id=...).")
+    if columns.index.has_duplicates:
+        raise InputError(
+            f"The table has several rows for {listed(columns.index[columns.index.duplicated()].unique())}. "
+            "Keep one row an area, or sum them with counts_by_area."
+        )
+    if shared := [name for name in columns if name in areas]:
+        raise InputError(
+            f"The areas already have the columns {listed(shared)}. Rename or drop them on one side."
+        )
+    position = match_ids(columns.index, areas.index)
+    matched = position >= 0
+    if not matched.any():
+        raise InputError(
+            f"None of the table's ids ({listed(columns.index, 3)}) is an area's ({listed(areas.index, 3)}). "
+            "Check id= in both readers."
+        )
+    added = columns[matched].set_axis(areas.index[position[matched]])
+    rowless = areas.index.difference(added.index, sort=False)
+    notes = []
+    if not matched.all():
+        notes.append(
+            f"{(~matched).sum():,} rows match no area and were left out: {listed(columns.index[~matched], 20)}."
+        )
+    if len(rowless) and (absent is None or notes):
+        value = "missing values" if absent is None else repr(absent)
+        notes.append(f"{len(rowless):,} areas have no row and were given {value}: {listed(rowless, 20)}.")
+    if notes:
+        warn(" ".join(notes))
+    joined = areas.join(added.reindex(areas.index, fill_value=np.nan if absent is None else absent))
+    percentages = [*areas.attrs.get("percentages", []), *table.attrs.get("percentages", [])]
+    joined.attrs = {**areas.attrs, "percentages": percentages}
+    return joined

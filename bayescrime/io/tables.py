@@ -1,0 +1,69 @@
+"""Reading a table."""
+
+from typing import Unpack
+
+import pandas as pd
+
+from bayescrime.errors import InputError
+from bayescrime.io.columns import as_ids, type_columns
+from bayescrime.io.ids import spellings
+from bayescrime.io.names import find_column, listed
+from bayescrime.io.sources import ReadOptions, Source, load
+from bayescrime.io.tally import warn
+
+
+def _indexed(frame: pd.DataFrame, id: str, from_text: bool, left_out: dict[str, list[str]]) -> pd.DataFrame:
+    label = find_column(frame, id, "id")
+    ids = as_ids(frame[label])
+    if ids.isna().all():
+        raise InputError(f"id={id!r} is an empty column.")
+    if ids.hasnans:
+        left_out[f"without a value for {label!r}"] = [
+            f"row {i + 1}" for i in ids.isna().to_numpy().nonzero()[0]
+        ]
+        frame, ids = frame[ids.notna()], as_ids(ids.dropna())
+    # Text has no types, so there a plain 7 is the integer that other formats would hold.
+    if from_text and ids.str.fullmatch("0|[1-9][0-9]{0,14}").all():
+        ids = ids.astype("int64")
+    if alike := [" and ".join(map(str, group)) for group in spellings(ids).values() if len(group) > 1]:
+        warn(f"These ids differ only in spelling, and will collide when tables are matched: {listed(alike)}.")
+    return frame.drop(columns=label).set_axis(pd.Index(ids, name=label))
+
+
+def read_table(source: Source, *, id: str | None = None, **options: Unpack[ReadOptions]) -> pd.DataFrame:
+    """Read a table, such as a survey or counts by area.
+
+    Titles, blank rows, footnotes and a closing total are left out. Columns of numbers or dates get that type,
+    with `nc`, `N/A` and empty cells missing and `13 %` as 0.13. Codes with leading zeros stay text.
+
+    Parameters
+    ----------
+    source
+        A frame, or the path of delimited text, a workbook, Parquet or a GIS file, compressed or not.
+    id
+        The column to index by. Here and elsewhere a column's name may be in any letter case.
+    encoding
+        Needed unless the text is UTF-8, UTF-16 or Windows-1252.
+    sheet
+        The name of a workbook's sheet, or its position from 0.
+    layer
+        The layer of a GeoPackage, or the file in a zip archive.
+    header
+        The row of column names, counted from 0 with blank rows included, or a list of stacked rows.
+    delimiter
+        The character between cells, if it is not a comma, semicolon, tab or bar.
+    decimal
+        "." or ",", where the file does not show whether 1,035 is about one or about a thousand.
+    dayfirst
+        Whether 01/02/2024 is in February, where the file does not show it.
+    """
+    frame = load(source, [] if id is None else [id], options)
+    left_out = frame.attrs.pop("left_out", {})
+    if not len(frame):
+        raise InputError(f"The table has no rows below its header, {listed(frame.columns)}.")
+    if id is not None:
+        frame = _indexed(frame, id, "delimiter" in frame.attrs, left_out)
+    if left_out:
+        reasons = (f"{len(rows):,} {why} ({listed(rows, 3)})" for why, rows in left_out.items())
+        warn(f"Read {len(frame):,} rows. Left out: {'; '.join(reasons)}.")
+    return type_columns(frame, options.get("decimal"), options.get("dayfirst"))
