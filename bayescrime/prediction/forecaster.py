@@ -25,7 +25,7 @@ class FittedForecaster(Protocol):
     def forecast(
         self, horizon: Horizon, *, start: Any = None, history: gpd.GeoDataFrame | None = None
     ) -> Prediction:
-        """Counts by cell for ``horizon`` from ``start``, given ``history``: all incidents before ``start``."""
+        """Counts by cell for ``horizon`` from ``start``. ``history`` is all incidents before then."""
 
 
 class Forecaster(Protocol):

@@ -1,0 +1,77 @@
+"""The obvious correction for under-reporting: divide each district's forecast by its reporting rate."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from bayescrime.errors import InputError
+from bayescrime.io import as_rates, match_ids
+from bayescrime.io.names import listed
+from bayescrime.prediction import Prediction
+from bayescrime.prediction.forecaster import FittedForecaster, Forecaster, Horizon
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaled:
+    """A forecaster of reports, divided by ``rates``: each district's reporting rate, indexed by district.
+
+    It mends the totals of districts, but magnifies the noise within them, and takes the rates to be exact.
+    """
+
+    forecaster: Forecaster
+    rates: pd.Series
+
+    @property
+    def cell_size(self) -> float:
+        return self.forecaster.cell_size
+
+    def fit(self, incidents: gpd.GeoDataFrame, districts: gpd.GeoDataFrame, **options: Any) -> "RescaledFit":
+        """Fit the forecaster, which gets the options."""
+        ids = districts.index.unique()
+        position = match_ids(ids, self.rates.index)
+        rates = pd.Series(np.append(as_rates(self.rates), np.nan)[position], ids)
+        if len(unknown := ids[~(rates > 0)]):
+            raise InputError(
+                f"rates= has no positive reporting rate for {len(unknown):,} of {len(ids):,} districts: "
+                f"{listed(unknown)}."
+            )
+        return RescaledFit(self.forecaster.fit(incidents, districts, **options), rates)
+
+
+@dataclass(frozen=True, eq=False)
+class RescaledFit:
+    fitted: FittedForecaster
+    rates: pd.Series
+
+    def forecast(
+        self,
+        horizon: Horizon,
+        *,
+        start: Any = None,
+        history: gpd.GeoDataFrame | None = None,
+        of: Literal["true", "reported"] = "true",
+    ) -> Prediction:
+        """Expected true crime by cell, or with ``of="reported"`` the forecast before rescaling."""
+        reports = self.fitted.forecast(horizon, start=start, history=history)
+        if reports.of == "true":
+            raise InputError("This forecaster already allows for under-reporting. Do not rescale it as well.")
+        if of == "reported":
+            return reports
+        parts = reports.parts
+        assert parts is not None
+        place, area = parts["place"].to_numpy(), parts["area_m2"].to_numpy()
+        factor = area / np.bincount(place, area)[place] / self.rates[parts["district"]].to_numpy()
+        return Prediction(
+            reports.places,
+            reports.expected.values[:, place] * factor,
+            sample_counts=None,
+            of=of,
+            days=reports.days,
+            start=reports.start,
+            districts=reports.districts,
+            parts=parts,
+            notes=[note for note in reports.notes if note != "reported_only"],
+        )

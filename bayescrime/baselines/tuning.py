@@ -1,0 +1,61 @@
+"""Tuning on the last part of the training period, and the floor that keeps every cell possible."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from bayescrime.errors import InputError
+from bayescrime.prediction.forecaster import History, Rule
+from bayescrime.prediction.scores import Floats
+
+HELD_OUT = 0.2
+WINDOWS = 8
+LEAST_FLOOR = 1e-3
+
+
+@dataclass(frozen=True)
+class Floored:
+    """A rule with the share ``floor`` of its total spread evenly, so that no cell is ruled out."""
+
+    rule: Rule
+    floor: float
+
+    def __call__(self, history: History, days: float) -> Floats:
+        expected = self.rule(history, days)
+        # A window with no incidents in it still forecasts a few.
+        total = expected.sum() or days / history.days
+        return (1 - self.floor) * expected + self.floor * total * _even(history)
+
+
+def tune(rules: Iterable[Rule], history: History) -> Floored:
+    """The rule and floor with the best log score over rolling windows in the last fifth of the history."""
+    edges = np.unique(np.floor(history.days * np.linspace(1 - HELD_OUT, 1, WINDOWS + 1)))
+    held_out = history.cell[history.span(edges[0], edges[-1])]
+    if len(held_out) == 0 or history.day[0] >= edges[0]:
+        raise InputError(
+            f"Tuning needs incidents in the last fifth of the training period and before it, and the "
+            f"{len(history.day)} from {history.start} to {history.end} are not in both. "
+            "Check start= and end=."
+        )
+    even = _even(history)[held_out]
+
+    def with_best_floor(rule: Rule) -> tuple[float, Floored]:
+        shares = []
+        for first, last in pairwise(edges):
+            expected = rule(history.before(first), last - first)
+            shares.append(expected[history.cell[history.span(first, last)]] / (expected.sum() or 1))
+        share = np.concatenate(shares)
+        best = minimize_scalar(
+            lambda floor: -np.log((1 - floor) * share + floor * even).sum(), bounds=(LEAST_FLOOR, 1)
+        )
+        return best.fun, Floored(rule, float(best.x))
+
+    return min(map(with_best_floor, rules), key=lambda scored: scored[0])[1]
+
+
+def _even(history: History) -> Floats:
+    area = history.grid.cells["area_m2"].to_numpy()
+    return area / area.sum()

@@ -1,0 +1,217 @@
+"""Forecasting the past: every method from the same origins, on the same cells, blind to what came next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescrime.errors import InputError
+from bayescrime.evaluation.comparison import Backtest
+from bayescrime.geo import as_areas, place_incidents
+from bayescrime.geo.grid import Grid
+from bayescrime.io.names import listed
+from bayescrime.parallel import run_jobs
+from bayescrime.prediction import Prediction, scores
+from bayescrime.prediction.forecaster import DAY, Forecaster, History, Horizon, window_end
+
+#: The most origins, and the most methods × origins × cells, which is 2 GB of forecasts.
+MAX_ORIGINS, MAX_FORECASTS = 20_000, 500_000_000
+#: Poisson counts drawn around a point forecast, to score its districts.
+POISSON_DRAWS = 1000
+
+
+def backtest(
+    forecasters: Sequence[Forecaster] | Mapping[str, Forecaster],
+    incidents: gpd.GeoDataFrame,
+    districts: gpd.GeoDataFrame,
+    *,
+    start: Any,
+    end: Any = None,
+    horizon: Horizon = "7D",
+    step: Horizon | None = None,
+    refit_every: int | None = None,
+    truth: gpd.GeoDataFrame | None = None,
+    fit_options: Mapping[str, Mapping[str, Any]] | None = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> Backtest:
+    """Forecast from rolling origins with each method, and score the forecasts against what happened.
+
+    A forecaster is only ever handed the times and places of the incidents before its origin.
+
+    Parameters
+    ----------
+    forecasters
+        A list, or a dictionary by name. They must share one ``cell_size``.
+    start, end
+        The first origin, and the time by which the last window must end: by default, where the data end.
+    horizon, step
+        The length of a window, and the time between origins, which is by default the same.
+    refit_every
+        Fit again after this many origins. By default each method is fitted once, on everything before
+        ``start``, and then moves on with the incidents as they come.
+    truth
+        All crime, reported or not, where that is known. Forecasts are then scored against it. Otherwise
+        they are scored against the incidents, so a model of true crime is asked for its forecast of reports.
+    fit_options
+        Further arguments of ``fit`` by method, such as ``{"LatentSEPP": {"draws": 250}}``.
+    n_jobs
+        Worker processes, each with one fit at a time. See `bayescrime.parallel.run_jobs`, also for Dask.
+    """
+    methods, options = _named(forecasters), fit_options or {}
+    if unknown := set(options) - set(methods):
+        raise InputError(f"fit_options= names {listed(unknown)}, but the methods are {listed(methods)}.")
+    grid = Grid(as_areas(districts), _cell_size(methods))
+    placed, _ = place_incidents(incidents, grid.districts)
+    points = gpd.points_from_xy(placed["x"], placed["y"], crs=grid.districts.crs)
+    known = gpd.GeoDataFrame({"time": placed["time"].to_numpy()}, geometry=points)
+    outcome = History.of(known if truth is None else truth, grid)
+    most = min(MAX_ORIGINS, MAX_FORECASTS // (len(methods) * len(grid.cells)))
+    windows = _windows(pd.Timestamp(start), end, horizon, step or horizon, outcome, most)
+    if placed["time"].iloc[0] >= windows[0].origin:
+        raise InputError(f"There is nothing to learn from: no incident is before start={start!r}.")
+    if refit_every is not None and refit_every < 1:
+        raise InputError(f"refit_every={refit_every!r} is not a positive number of origins.")
+
+    size = refit_every or len(windows)
+    blocks = [windows[first : first + size] for first in range(0, len(windows), size)]
+    jobs = [
+        (method, options.get(name, {}), _before(known, block[-1].origin), grid, block, truth is None, seed)
+        for name, method in methods.items()
+        for block in blocks
+    ]
+    results = run_jobs(_forecast_block, jobs, n_jobs=n_jobs, progress="Backtest" if progress else None)
+    rows = [row for block in results for row in block]
+
+    def gather(name: str, *dims: str) -> tuple[tuple[str, ...], np.ndarray]:
+        values = np.array([row[name] for row in rows])
+        return ("method", "origin", *dims), values.reshape(len(methods), len(windows), *values.shape[1:])
+
+    variables = {
+        "expected": gather("expected", "cell"),
+        "count_log_score": gather("count_log_score"),
+        "pit": gather("pit", "district"),
+        "crps": gather("crps", "district"),
+        "observed": (("origin", "cell"), np.array([window.by_cell for window in windows])),
+    }
+    coords = {
+        "method": list(methods),
+        "origin": [window.origin for window in windows],
+        "until": ("origin", [window.until for window in windows]),
+        "cell": grid.cells.index.to_numpy(),
+        "area_m2": ("cell", grid.cells["area_m2"].to_numpy()),
+        "district": grid.districts.index.to_numpy(),
+    }
+    return Backtest(xr.Dataset(variables, coords, {"of": "reported" if truth is None else "true"}))
+
+
+@dataclass(frozen=True, eq=False)
+class _Window:
+    """One forecast's period, and the counts that occurred in it."""
+
+    origin: pd.Timestamp
+    until: pd.Timestamp
+    by_cell: np.ndarray
+    by_district: np.ndarray
+
+
+def _named(forecasters: Sequence[Forecaster] | Mapping[str, Forecaster]) -> dict[str, Forecaster]:
+    if isinstance(forecasters, Mapping):
+        return dict(forecasters)
+    named = {type(forecaster).__name__: forecaster for forecaster in forecasters}
+    if len(named) < len(forecasters):
+        raise InputError("Two forecasters are of the same kind. Name them, in a dictionary.")
+    return named
+
+
+def _cell_size(methods: dict[str, Forecaster]) -> float:
+    sizes = {name: method.cell_size for name, method in methods.items()}
+    if len(set(sizes.values())) != 1:
+        raise InputError(f"A backtest needs one or more forecasters with one cell_size=, and got {sizes}.")
+    return next(iter(sizes.values()))
+
+
+def _windows(
+    origin: pd.Timestamp, end: Any, horizon: Horizon, step: Horizon, outcome: History, most: int
+) -> list[_Window]:
+    end = outcome.end if end is None else pd.Timestamp(end)
+    if origin.tz or end.tz:
+        raise InputError("Give start= and end= in the city's clock time, without a time zone.")
+    if end > outcome.end + DAY * max(1, 10 * outcome.days / len(outcome.day)):
+        raise InputError(
+            f"The incidents stop at {outcome.end}, well before end={end}, so the last windows would be "
+            "scored as if nothing had happened. Give an earlier end=."
+        )
+    periods = []
+    while (until := window_end(origin, horizon)) <= end:
+        periods.append((origin, until))
+        origin = window_end(origin, step)
+        if len(periods) > most:
+            raise InputError(
+                f"At most {most:,} origins are allowed here. Lengthen step= or raise cell_size=."
+            )
+    if not periods:
+        raise InputError(f"No window of {horizon!r} fits between {origin} and {end}. Give an earlier start=.")
+    windows = []
+    for period in periods:
+        first, last = ((time - outcome.start) / DAY for time in period)
+        districts = np.bincount(
+            outcome.district[outcome.span(first, last)], None, len(outcome.grid.districts)
+        )
+        windows.append(_Window(*period, outcome.counts(first, last), districts))
+    return windows
+
+
+def _before(known: gpd.GeoDataFrame, origin: pd.Timestamp) -> gpd.GeoDataFrame:
+    return known[known["time"] < origin]
+
+
+def _forecast_block(
+    method: Forecaster,
+    options: Mapping[str, Any],
+    known: gpd.GeoDataFrame,
+    grid: Grid,
+    windows: list[_Window],
+    reports: bool,
+    seed: int | None,
+) -> list[dict[str, Any]]:
+    """Fit at the first origin, and forecast and score each window."""
+    first = windows[0].origin
+    fitted: Any = method.fit(
+        _before(known, first), grid.districts, end=first, seed=seed, progress=False, **options
+    )
+    scale: dict[str, str] = {}
+    rows = []
+    for window in windows:
+        horizon, moved = window.until - window.origin, {"start": window.origin}
+        moved["history"] = _before(known, window.origin)
+        prediction = fitted.forecast(horizon, **moved, **scale)
+        if reports and prediction.of == "true":
+            scale = {"of": "reported"}
+            prediction = fitted.forecast(horizon, **moved, **scale)
+        if not prediction.places.index.equals(grid.cells.index):
+            raise InputError(f"{type(method).__name__} did not forecast on Grid(districts, cell_size).cells.")
+        rows.append(_score(prediction, grid, window, seed))
+    return rows
+
+
+def _score(prediction: Prediction, grid: Grid, window: _Window, seed: int | None) -> dict[str, Any]:
+    """The scores that need the draws, which are too large to keep."""
+    rng = np.random.default_rng([seed or 0, abs(window.origin.value)])
+    totals = prediction.aggregate(grid.districts)
+    if prediction.has_intervals:
+        counts = totals.counts.values
+    else:
+        counts = rng.poisson(totals.expected.values[0], (POISSON_DRAWS, len(grid.districts)))
+    draws = prediction.expected.values
+    return {
+        "expected": draws.mean(axis=0, dtype=float).astype(np.float32),
+        "count_log_score": scores.count_log_score(draws, window.by_cell).sum(),
+        "pit": scores.randomised_pit(counts, window.by_district, rng),
+        "crps": scores.crps(counts, window.by_district),
+    }

@@ -1,0 +1,146 @@
+"""What a backtest found: scores by method, and differences between methods with their intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescrime.errors import InputError
+from bayescrime.evaluation.intervals import pooled
+from bayescrime.io.names import listed
+from bayescrime.prediction import scores
+from bayescrime.prediction.scores import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Backtest:
+    """Forecasts and outcomes over rolling origins.
+
+    ``data`` has ``expected`` (method, origin, cell), ``observed`` (origin, cell), the ``count_log_score`` of
+    each window, and the ``pit`` and ``crps`` of each district's count (method, origin, district).
+    """
+
+    data: xr.Dataset
+
+    @property
+    def methods(self) -> list[str]:
+        return self.data["method"].values.tolist()
+
+    def table(self, share: float = 0.01, prob: float = 0.95) -> pd.DataFrame:
+        """One row a method, pooled over the windows. Higher is better, but for ``crps`` and ``coverage``.
+
+        ``hit_rate``, ``pai`` and ``pei`` are for the top ``share`` of the area, and ``curve_area`` for all
+        shares. ``log_score`` judges where incidents fell, in nats each over a flat map; ``count_log_score``
+        judges the count in every cell, also in nats an incident. ``crps`` (lower is better) and ``coverage``
+        (right at ``prob``) are of district counts.
+        """
+        terms = self._terms(share, prob)
+        columns = {name: pooled(totals.T, weights[:, None])[0] for name, (totals, weights) in terms.items()}
+        return pd.DataFrame(columns, pd.Index(self.methods, name="method"))
+
+    def compare(self, reference: str | None = None, share: float = 0.01, prob: float = 0.95) -> pd.DataFrame:
+        """Each method's scores minus those of ``reference``, by default the first, window against window.
+
+        ``verdict`` is "better" or "worse" where the interval leaves out zero, and otherwise "unclear".
+        ``peak_gain`` is the most that a surveillance curve rises above the reference's. It cannot be
+        negative, and its interval allows for the peak having been picked out.
+        """
+        base = self._position(reference)
+        terms = self._terms(share, prob)
+        del terms["coverage"]
+        rows = {}
+        for position, method in enumerate(self.methods):
+            if position == base:
+                continue
+            for name, (totals, weights) in terms.items():
+                difference = (totals[position] - totals[base])[:, None]
+                rows[method, name] = np.ravel(pooled(difference, weights[:, None], self._overlap, prob))
+            gain = self._caught[position] - self._caught[base]
+            band = pooled(gain, self._incidents[:, None], self._overlap, prob, together=True)
+            rows[method, "peak_gain"] = np.max(band, axis=1)
+        index = pd.MultiIndex.from_tuples(list(rows), names=["method", "score"])
+        table = pd.DataFrame(list(rows.values()), index, ["difference", "lower", "upper"], float)
+        sign = np.where(index.get_level_values("score") == "crps", -1, 1)
+        clear = sign * ((table["lower"] > 1e-9).astype(int) - (table["upper"] < -1e-9))
+        return table.assign(verdict=clear.map({1: "better", -1: "worse", 0: "unclear"}))
+
+    def curves(self) -> pd.DataFrame:
+        """Surveillance curves: the share of incidents caught, by share of area (rows) and method."""
+        caught = self._caught.sum(axis=1) / (self._incidents.sum() or np.nan)
+        return pd.DataFrame(caught.T, pd.Index(scores.CURVE_SHARES, name="share"), self.methods)
+
+    def plot(self, reference: str | None = None, share: float = 0.01) -> Figure:
+        """Surveillance curves, differences from ``reference`` with their intervals, and calibration."""
+        from bayescrime.evaluation.plots import backtest_figure
+
+        return backtest_figure(self, self.methods[self._position(reference)], share)
+
+    def __repr__(self) -> str:
+        return f"{self._caption}\n{self.table().round(3).to_string()}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self._caption}</p>{self.table().to_html(float_format='{:.3f}'.format)}"
+
+    @property
+    def _caption(self) -> str:
+        origins = self.data.indexes["origin"]
+        return (
+            f"Backtest against {self.data.attrs['of']} crime: {len(origins):,} windows from "
+            f"{origins[0]:%Y-%m-%d}, on {self.data.sizes['cell']:,} cells. "
+            "Hit rate, PAI and PEI are for the top 1% of the area."
+        )
+
+    def _position(self, method: str | None) -> int:
+        if method is not None and method not in self.methods:
+            raise InputError(f"reference={method!r} is not one of the methods: {listed(self.methods)}.")
+        return 0 if method is None else self.methods.index(method)
+
+    def _terms(self, share: float, prob: float) -> dict[str, tuple[Floats, Floats]]:
+        """Each score as totals (method, origin) and weights (origin), whose sums' ratio pools the windows."""
+        if not 0 < share <= 1 or not 0 < prob < 1:
+            raise InputError(f"share={share!r} and prob={prob!r} must be between 0 and 1: 0.01 is 1%.")
+        incidents, observed = self._incidents, self.data["observed"].values
+        caught = self._by_incident(self.data["expected"].values, scores.hit_rate, share=share)
+        districts = np.full(len(incidents), self.data.sizes["district"])
+        return {
+            "hit_rate": (caught, incidents),
+            "pai": (caught / share, incidents),
+            "pei": (caught, self._by_incident(observed[None], scores.hit_rate, share=share)[0]),
+            "curve_area": (scores.curve_area(self._caught), incidents),
+            "log_score": (self._by_incident(self.data["expected"].values, scores.log_score), incidents),
+            "count_log_score": (self.data["count_log_score"].values, incidents),
+            "crps": (self.data["crps"].values.sum(axis=-1), districts),
+            "coverage": (scores.covered(self.data["pit"].values, prob).sum(axis=-1) * 1.0, districts),
+        }
+
+    def _by_incident(self, expected: np.ndarray, score: Callable[..., Any], **options: float) -> Floats:
+        """A score of each forecast, shape (method, origin, cell), times the incidents in its window."""
+        observed, area = self.data["observed"].values, self.data["area_m2"].values
+
+        def total(forecast: np.ndarray, counts: np.ndarray) -> Floats:
+            value = score(forecast, counts, area=area, **options)
+            return value * counts.sum() if counts.any() else np.zeros_like(value)
+
+        return np.array([list(map(total, forecasts, observed)) for forecasts in expected])
+
+    @cached_property
+    def _caught(self) -> Floats:
+        return self._by_incident(self.data["expected"].values, scores.surveillance_curve)
+
+    @cached_property
+    def _incidents(self) -> Floats:
+        return self.data["observed"].values.sum(axis=1, dtype=float)
+
+    @cached_property
+    def _overlap(self) -> int:
+        """How many windows begin before the first has ended."""
+        return int((self.data["origin"] < self.data["until"][0]).sum())

@@ -1,0 +1,163 @@
+import io
+from dataclasses import dataclass
+
+import geopandas as gpd
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+import xarray as xr
+from distributed import Client, LocalCluster
+
+from bayescrime.baselines import CellSEPP, KernelDensity, MovingAverage, ParametricSEPP, PriorCounts, Rescaled
+from bayescrime.errors import InputError
+from bayescrime.evaluation import backtest
+from bayescrime.prediction.forecaster import PointForecaster
+
+WEST, SOUTH, START = 500_000, 4_500_000, pd.Timestamp("2020-07-01")
+BOXES = [shapely.box(WEST + x, SOUTH, WEST + x + 500, SOUTH + 2500) for x in range(0, 4000, 500)]
+DISTRICTS = gpd.GeoDataFrame(geometry=BOXES, index=list("abcdefgh"), crs=32618)
+RATES = pd.Series(np.linspace(0.2, 0.9, 8), DISTRICTS.index)
+
+
+def poisson_city(seed, days=366, a_day=12):
+    """Steady crime, denser to the east."""
+    rng = np.random.default_rng(seed)
+    n = rng.poisson(days * a_day)
+    points = gpd.points_from_xy(WEST + 4000 * rng.power(2, n), SOUTH + rng.uniform(0, 2500, n), crs=32618)
+    time = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, days, n), "D")
+    return gpd.GeoDataFrame({"time": time}, geometry=points)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Power(PointForecaster):
+    """A density that grows as this power of the easting. At 1 it is the truth."""
+
+    power: float
+
+    def learn(self, history, seed):
+        weight = (history.grid.cells.centroid.x.to_numpy() - WEST) ** self.power
+        return lambda history, days: 12 * days * weight / weight.sum()
+
+
+def run(methods, incidents, **options):
+    return backtest(methods, incidents, DISTRICTS, **{"start": START, "seed": 1, "progress": False} | options)
+
+
+@pytest.fixture(scope="module")
+def city():
+    return poisson_city(0)
+
+
+@pytest.fixture(scope="module")
+def result(city):
+    return run({"flat": Power(power=0), "$truth<b>": Power(power=1), "twin": Power(power=0)}, city)
+
+
+def test_scores_are_those_of_the_known_process(result):
+    table = result.table(share=0.25)
+    assert result.data.sizes["origin"] == 26
+    assert table.loc["flat", ["pai", "curve_area", "log_score"]].tolist() == pytest.approx(
+        [1, 0.5, 0], abs=1e-6
+    )
+    truth = table.loc["$truth<b>"]
+    assert truth["hit_rate"] == pytest.approx(1 - 0.75**2, abs=0.03)
+    assert truth["curve_area"] == pytest.approx(2 / 3, abs=0.015)
+    assert truth["log_score"] == pytest.approx(np.log(2) - 0.5, abs=0.03)
+    assert 0.91 < truth["coverage"] < 0.99
+    assert table.loc["flat", "coverage"] < 0.7
+
+
+def test_differences_have_intervals_and_verdicts(result):
+    differences = result.compare(share=0.25)
+    assert set(differences.loc["$truth<b>", "verdict"]) == {"better"}
+    assert set(differences.loc["twin", "verdict"]) == {"unclear"}
+    peak = differences.loc["$truth<b>", "peak_gain"]
+    assert peak["lower"] < 0.25 < peak["upper"] < 0.32
+    assert result.compare("$truth<b>").loc[("flat", "crps"), "verdict"] == "worse"
+
+
+def test_names_stay_text(result):
+    assert "<b>" not in result._repr_html_()
+    result.plot().savefig(io.BytesIO())
+
+
+@pytest.mark.parametrize("refit_every", [None, 2])
+def test_changing_the_future_changes_no_forecast(city, refit_every):
+    methods = [PriorCounts(), KernelDensity(), MovingAverage(), CellSEPP(), ParametricSEPP(max_days=10)]
+    methods.append(Rescaled(MovingAverage(), RATES))
+    cut, other = START + pd.Timedelta(days=14), poisson_city(1, a_day=40)
+    other = other.set_geometry(other.translate(-1500, 0))
+    altered = pd.concat([city[city["time"] < cut], other[other["time"] >= cut].cx[WEST:, :]])
+    first, second = (
+        run(methods, incidents, end="2020-07-29", refit_every=refit_every).data["expected"]
+        for incidents in (city, altered.sample(frac=1, random_state=0))
+    )
+    xr.testing.assert_identical(first.sel(origin=slice(cut)), second.sel(origin=slice(cut)))
+    assert (first != second).isel(origin=-1).any("cell").all()
+
+
+def test_a_forecaster_that_ignores_its_end_is_still_blind(city):
+    latest = []
+
+    @dataclass(frozen=True)
+    class Greedy:
+        cell_size: float = 250
+
+        def fit(self, incidents, districts, **options):
+            latest.append((incidents["time"].max(), options["end"], list(incidents)))
+            return PriorCounts().fit(incidents, districts)
+
+    run([Greedy()], city.assign(solved_on=city["time"].max()), end="2020-07-22", refit_every=1)
+    assert [(end - last).days for last, end, _ in latest] == [1, 1, 1]
+    assert {tuple(columns) for *_, columns in latest} == {("time", "geometry")}
+
+
+def test_rescaling_pays_against_the_truth_and_is_undone_against_reports(city):
+    district = ((city.geometry.x - WEST) // 500).astype(int)
+    reports = city[np.random.default_rng(3).random(len(city)) < RATES.to_numpy()[district]]
+    methods = [KernelDensity(bandwidth_m=150), Rescaled(KernelDensity(bandwidth_m=150), RATES)]
+    assert (
+        run(methods, reports, truth=city, horizon="MS").compare().loc[("Rescaled", "crps"), "verdict"]
+        == "better"
+    )
+    assert (run(methods, reports, horizon="MS").compare()["difference"] == 0).all()
+
+
+def test_an_empty_window_does_not_spoil_the_scores(city):
+    quiet = city[~city["time"].between("2020-07-08", "2020-07-14")]
+    assert np.isfinite(run([PriorCounts()], quiet, end="2020-07-29").table()).all(axis=None)
+
+
+def test_a_dask_cluster_gives_the_same_results(city):
+    arguments = [PriorCounts(), MovingAverage()], city
+    options = {"end": "2020-07-29", "refit_every": 2}
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    with cluster, Client(cluster) as client, joblib.parallel_config(backend="dask"):
+        remote = run(*arguments, **options)
+        executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert len(executed) == 2
+    assert sum(executed.values()) >= 2
+    xr.testing.assert_identical(remote.data, run(*arguments, **options).data)
+
+
+@pytest.mark.parametrize(
+    ("methods", "options", "message"),
+    [
+        ([PriorCounts(), MovingAverage(cell_size=500)], {}, "one cell_size="),
+        ([], {}, "one or more"),
+        ([PriorCounts(), PriorCounts()], {}, "dictionary"),
+        ([PriorCounts()], {"start": "2019-01-01"}, "nothing to learn"),
+        ([PriorCounts()], {"start": "2020-12-30"}, "earlier start="),
+        ([PriorCounts()], {"end": "2021-03-01"}, "earlier end="),
+        ([PriorCounts()], {"step": "1s"}, "Lengthen step="),
+        ([PriorCounts()], {"refit_every": 0}, "refit_every"),
+        ([PriorCounts()], {"fit_options": {"latent": {}}}, "'latent'"),
+    ],
+)
+def test_bad_requests_are_refused(city, methods, options, message):
+    with pytest.raises(InputError, match=message):
+        run(methods, city, **options)
