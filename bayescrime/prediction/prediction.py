@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import geopandas as gpd
 import numpy as np
@@ -16,9 +18,17 @@ from scipy import sparse
 
 from bayescrime import geo, io
 from bayescrime.errors import DataWarning, InputError
-from bayescrime.prediction import overlay
+from bayescrime.prediction import display, overlay
+from bayescrime.prediction.export import about, write_places
 from bayescrime.prediction.hotspots import Hotspots, find_hotspots
 from bayescrime.prediction.levels import DAYS_A_YEAR, SMALLEST_CELL, By, Measure, interval
+from bayescrime.prediction.wording import Words
+
+if TYPE_CHECKING:
+    import folium
+    from matplotlib.figure import Figure
+
+    from bayescrime.prediction.maps.layers import Kind
 
 
 class Prediction:
@@ -193,7 +203,7 @@ class Prediction:
             places["population"] = parts["population"].to_numpy(float, na_value=0) @ shares
         elif (column := population or "population") in areas:
             places["population"] = io.as_numbers(areas[column]) * places.get("coverage", 1)
-        if "district" in parts:
+        if "district" in parts and not self._are_districts(areas):
             codes, names = pd.factorize(parts["district"], use_na_sentinel=False)
             ground = shares.T @ (overlay.membership(codes, len(names)) * part_km2[:, None])
             places["district"] = names[ground.argmax(axis=1)]
@@ -208,15 +218,75 @@ class Prediction:
             notes=self.notes,
         )
 
+    def plot(
+        self,
+        kind: Kind | None = None,
+        *,
+        by: By | None = None,
+        prob: float = 0.95,
+        above: float | None = None,
+        beside: Prediction | None = None,
+        title: str | None = None,
+        language: str = "en",
+    ) -> Figure:
+        """A static map.
+
+        Parameters
+        ----------
+        kind
+            ``"overview"``, the default, has the estimate, its bounds and the probability of a high level.
+            The others are ``"estimate"``, ``"bounds"``, ``"probability"`` and ``"fade"``, in which colours
+            turn grey as the interval widens.
+        above
+            The level, in the units of ``by``, whose probability is shown. By default, twice the overall one.
+        beside
+            Another prediction to show first, on the same scale: reported crime beside true, for example.
+        """
+        from bayescrime.prediction.maps.layers import View
+        from bayescrime.prediction.maps.sheet import plot_view
+
+        view = View.of_prediction(self, by, above, prob, Words(language))
+        other = None if beside is None else View.of_prediction(beside, view.by, above, prob, view.words)
+        return plot_view(view, kind or ("overview" if other is None else "estimate"), title, other)
+
+    def explore(
+        self,
+        *,
+        by: By | None = None,
+        prob: float = 0.95,
+        above: float | None = None,
+        tiles: str | None = "OpenStreetMap",
+        language: str = "en",
+    ) -> folium.Map:
+        """An interactive map with intervals in its tooltips. ``tiles=None`` leaves out the street map."""
+        from bayescrime.prediction.maps.layers import View
+        from bayescrime.prediction.maps.web import explore_view
+
+        return explore_view(View.of_prediction(self, by, above, prob, Words(language)), tiles)
+
+    def to_file(self, path: str | os.PathLike[str], *, prob: float = 0.95) -> Path:
+        """Write `table` as .gpkg, .geojson, .csv or .xlsx, with columns that say what the numbers are."""
+        return write_places(self.table(prob), path, about(self, self.measure().by, prob))
+
+    def __repr__(self) -> str:
+        return display.as_text(*display.describe_prediction(self))
+
+    def _repr_html_(self) -> str:
+        return display.as_html(*display.describe_prediction(self), self.estimates())
+
     def _shares(self, areas: gpd.GeoDataFrame, parts: gpd.GeoDataFrame) -> sparse.csr_array:
         """The share of each part in each of ``areas``. Parts already know their own districts."""
-        own = self.districts
-        if self.parts is not None and own is not None and areas.index.equals(own.index):  # noqa: SIM102
-            if areas.geom_equals_exact(own.geometry, 1e-3).all():
-                return overlay.membership(areas.index.get_indexer(parts["district"]), len(areas)).astype(
-                    float
-                )
+        if self.parts is not None and self._are_districts(areas):
+            return overlay.membership(areas.index.get_indexer(parts["district"]), len(areas)).astype(float)
         return overlay.area_shares(parts.geometry.to_numpy(), areas.geometry.to_numpy())
+
+    def _are_districts(self, areas: gpd.GeoDataFrame) -> bool:
+        own = self.districts
+        return (
+            own is not None
+            and areas.index.equals(own.index)
+            and areas.geom_equals_exact(own.geometry, 1e-3).all()
+        )
 
     @cached_property
     def _mean(self) -> NDArray:

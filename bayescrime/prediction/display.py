@@ -1,0 +1,56 @@
+"""How predictions and hotspots look in a terminal and in a notebook."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayescrime.prediction.levels import interval
+from bayescrime.prediction.wording import Words
+
+if TYPE_CHECKING:
+    from bayescrime.prediction import Hotspots, Prediction
+
+
+def describe_prediction(prediction: Prediction) -> tuple[str, list[str]]:
+    """A title, and the lines under it."""
+    words, expected = Words(), prediction.expected
+    totals = expected.sum("place", dtype=float).values
+    total = f"{words.number(totals.mean())} crimes expected in all {expected.sizes['place']:,} places"
+    if prediction.has_intervals:
+        total += f" (95% interval {words.range(*interval(totals[:, None], 0.95).ravel())})"
+    measure = f"Places are compared by {words.unit(prediction, prediction.measure().by)}."
+    return words.subject(prediction), [f"{total}.", measure, *words.notes(prediction)]
+
+
+def describe_hotspots(hotspots: Hotspots) -> tuple[str, list[str]]:
+    """A title, and the lines under it."""
+    words, prediction = Words(), hotspots.prediction
+    lines = [words.definition(hotspots), words.outcome(hotspots), *words.notes(prediction)]
+    return words.subject(prediction), lines
+
+
+def as_text(title: str, lines: list[str]) -> str:
+    return "\n  ".join([title, *lines])
+
+
+def as_html(title: str, lines: list[str], table: pd.DataFrame) -> str:
+    """The description and the highest places, as HTML in which every name stays text."""
+    level = table.attrs["by"] if table.attrs["by"] in table else "mean"
+    rows = pd.DataFrame(table).sort_values([*table.filter(["selected"]), level], ascending=False).head(8)
+    rows = rows.drop(columns=["geometry", "by"], errors="ignore").dropna(axis=1, how="all")
+    body = rows.to_html(float_format=Words().number, na_rep="–", border=0)
+    text = "<br>".join(
+        map(
+            escape,
+            [
+                *lines,
+                f"The first {len(rows)} places, with 95% intervals:"
+                if "lower" in rows
+                else f"The first {len(rows)} places:",
+            ],
+        )
+    )
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(title)}</b><br>{text}</p>{body}</div>'

@@ -1,0 +1,1 @@
+"""Static and interactive maps. `layers` decides what is shown; `sheet` and `web` draw it."""

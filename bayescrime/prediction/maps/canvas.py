@@ -1,0 +1,188 @@
+"""Drawing one panel of a map: places, outlines, insets, names and a scale bar."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.patches import Rectangle
+from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
+from matplotlib.textpath import text_to_path
+from numpy.typing import NDArray
+
+from bayescrime.prediction.maps.framing import INSET_SIDE, frame
+from bayescrime.prediction.maps.layers import Layer
+from bayescrime.prediction.maps.legends import INK, MUTED
+from bayescrime.prediction.wording import Words
+
+_HALO = [withStroke(linewidth=2, foreground="white", alpha=0.85)]
+_LABEL: dict[str, Any] = {"color": INK, "zorder": 8, "parse_math": False, "path_effects": _HALO}
+_LETTER: dict[str, Any] = {**_LABEL, "size": 8, "weight": "bold"}
+NO_ESTIMATE: dict[str, Any] = {
+    "facecolor": "white",
+    "edgecolor": "#a9b0b6",
+    "hatch": "//////",
+    "linewidth": 0,
+}
+
+
+class Outlines:
+    """Polygons as one array of vertices. A whole class is drawn as one path, however many cells it has."""
+
+    def __init__(self, shapes: NDArray) -> None:
+        polygons, shape = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+        rings, polygon = shapely.get_rings(polygons, return_index=True)
+        self.vertices, ring = shapely.get_coordinates(rings, return_index=True)
+        self.owner = shape[polygon][ring]
+        self.codes = np.full(len(ring), Path.LINETO)
+        self.codes[np.diff(ring, prepend=-1) > 0] = Path.MOVETO
+        self.codes[np.diff(ring, append=-1) != 0] = Path.CLOSEPOLY
+
+    def path(self, chosen: NDArray | None = None) -> Path:
+        keep = slice(None) if chosen is None else chosen[self.owner]
+        return Path(self.vertices[keep], self.codes[keep])
+
+
+class Canvas:
+    """The ground that all panels of a figure share."""
+
+    def __init__(
+        self, places: gpd.GeoDataFrame, districts: gpd.GeoDataFrame | None, words: Words, *, is_grid: bool
+    ) -> None:
+        self.places, self.districts, self.words, self.is_grid = places, districts, words, is_grid
+        self.shapes = places.geometry.to_numpy()
+        self.framing = frame(self.shapes, is_grid=is_grid)
+        self.outlines = Outlines(self.shapes)
+        self.borders = None if districts is None else Outlines(districts.geometry.to_numpy()).path()
+        left, bottom, right, top = self.framing.bounds
+        self.extent = extent = max(right - left, top - bottom)
+        side, gap = INSET_SIDE * extent, 0.02 * extent
+        self.inset_boxes = [
+            (right + 2 * gap, top - side - i * (side + gap), side, side)
+            for i in range(len(self.framing.insets))
+        ]
+        if self.inset_boxes:
+            right, bottom = right + side + 2 * gap, min(bottom, self.inset_boxes[-1][1])
+        self.limits = np.array([left - gap / 2, bottom - 2.5 * gap, right + gap / 2, top + gap / 2])
+
+    @property
+    def aspect(self) -> float:
+        """Height over width."""
+        width, height = self.limits[2:] - self.limits[:2]
+        return height / width
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the reader must be told about the framing."""
+        remote = self.places.index[self.framing.remote]
+        return [self.words("dots")] * bool(self.framing.specks.any()) + [
+            self.words("off_map", names=self.words.listed(remote))
+        ] * bool(len(remote))
+
+    def draw(self, axes: Axes, layer: Layer) -> None:
+        flags = None
+        if layer.flagged is not None and layer.flagged.any():
+            flags = Outlines(np.array([shapely.union_all(self.shapes[layer.flagged])])).path()
+        self._paint(axes, layer, flags, self.limits)
+        axes.set_axis_off()
+        self._dots(axes, layer)
+        self._scale_bar(axes, self.limits[:2] + 0.012 * self.extent, np.diff(self.framing.bounds[::2]).item())
+        for letter, window, box in zip("AB", self.framing.insets, self.inset_boxes, strict=False):
+            side = window[2] - window[0]
+            axes.add_artist(
+                Rectangle(tuple(window[:2]), side, side, fill=False, edgecolor=INK, lw=0.7, zorder=6)
+            )
+            axes.annotate(letter, (window[2], window[1]), (2, 0), textcoords="offset points", **_LETTER)
+            inset = axes.inset_axes(box, transform=axes.transData, xticks=[], yticks=[], facecolor="white")
+            inset.spines[:].set(linewidth=0.6, color=MUTED)
+            self._paint(inset, layer, flags, window)
+            inset.text(0.03, 0.97, letter, transform=inset.transAxes, va="top", **_LETTER)
+            self._scale_bar(inset, window[:2] + 0.04 * side, 1.3 * side)
+
+    def _paint(self, axes: Axes, layer: Layer, flags: Path | None, window: NDArray) -> None:
+        axes.set(xlim=window[::2], ylim=window[1::2], aspect="equal")
+
+        def add(paths: list[Path], **style: Any) -> None:
+            axes.add_collection(PathCollection(paths, joinstyle="round", **style), autolim=False)
+
+        def fill(chosen: NDArray) -> None:
+            present = np.unique(layer.classes[chosen])
+            colours = layer.legend.colours.reshape(-1, 4)[present]
+            dark = colours[:, :3].mean(axis=1, keepdims=True) < 0.45
+            # Cells get a hairline of their own colour, which closes the seams between classes.
+            edges = colours if self.is_grid else np.where(dark, (1, 1, 1, 0.6), (0.25, 0.27, 0.3, 0.45))
+            paths = [self.outlines.path((layer.classes == value) & chosen) for value in present]
+            add(paths, facecolors=colours, edgecolors=edges, linewidths=0.15 if len(chosen) > 200 else 0.3)
+
+        fill(layer.classes >= 0)
+        if (layer.classes < 0).any():
+            add([self.outlines.path(layer.classes < 0)], **NO_ESTIMATE)
+        if flags is not None and layer.flagged is not None:
+            # Filling again leaves the outer half of the stroke, so that a small cell keeps its own colour.
+            width = 0.6 if len(self.shapes) > 4000 else 1.5
+            add([flags], facecolors="none", edgecolors=INK, linewidths=width)
+            fill(layer.flagged)
+        if self.borders is not None:
+            add([self.borders], facecolors="none", edgecolors=MUTED, linewidths=0.3)
+
+    def _dots(self, axes: Axes, layer: Layer) -> None:
+        specks = self.framing.specks & (layer.classes >= 0)
+        flagged = np.zeros(specks.sum(), bool) if layer.flagged is None else layer.flagged[specks]
+        x, y = shapely.get_coordinates(shapely.point_on_surface(self.shapes[specks])).T
+        colours = layer.legend.colours.reshape(-1, 4)[layer.classes[specks]]
+        for own, edge, width in ((~flagged, MUTED, 0.25), (flagged, INK, 0.7)):
+            axes.scatter(x[own], y[own], 7, colours[own], edgecolors=edge, linewidths=width, zorder=5)
+
+    def _scale_bar(self, axes: Axes, start: NDArray, width: float) -> None:
+        """A bar of a round length, up to a quarter of ``width`` metres."""
+        decade = 10 ** np.floor(np.log10(width / 4))
+        length = max(step * decade for step in (1, 2, 5) if step * decade <= width / 4)
+        label = (
+            f"{self.words.number(length / 1000)} km" if length >= 1000 else f"{self.words.number(length)} m"
+        )
+        x, y = start
+        axes.plot([x, x + length], [y, y], color=INK, lw=1.2, solid_capstyle="butt", zorder=7)
+        axes.annotate(label, (x, y), (0, 2.5), textcoords="offset points", size=7, **_LABEL)
+
+    def name_places(self, axes: Axes, layer: Layer, inches: float) -> None:
+        """Name the districts or the areas, wherever a name has room to itself and hides no flagged cell."""
+        flagged = np.zeros(len(self.shapes), bool) if layer.flagged is None else layer.flagged
+        taken = [shapely.box(*window) for window in self.framing.insets]
+        if self.is_grid and self.districts is not None:
+            named = self.districts
+            taken += list(self.shapes[flagged])
+        else:
+            named = self.places if len(self.places) <= 100 else self.places[flagged]
+        if len(named) > 150:
+            return
+        font = font_manager.FontProperties(size=6.5)
+        glyphs = font_manager.get_font(font_manager.findfont(font)).get_charmap()
+        metres_a_point = (self.limits[2] - self.limits[0]) / (72 * inches)
+        for name, shape in named.geometry.items():
+            text = str(name)
+            if not all(ord(letter) in glyphs for letter in text):
+                continue
+            width = text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
+            box = _free_box(shape, metres_a_point * (np.array([width, 6.5]) / 2 + 1), taken)
+            if box is not None:
+                taken.append(box)
+                x, y = box.centroid.coords[0]
+                axes.text(x, y, text, font=font, ha="center", va="center_baseline", **_LABEL)
+
+
+def _free_box(
+    shape: shapely.Geometry, half: NDArray, taken: list[shapely.Geometry]
+) -> shapely.Geometry | None:
+    """The most central box of that half-size which lies mostly in the shape and touches nothing taken."""
+    middle = shapely.maximum_inscribed_circle(shape, half[1] / 2).coords[0]
+    steps = np.mgrid[-4:5, -4:5].reshape(2, -1).T
+    centres = middle + half[1] * steps[np.argsort(np.hypot(*steps.T), kind="stable")]
+    boxes = shapely.box(*(centres - half).T, *(centres + half).T)
+    across = centres[:, None] + half * np.array([[-0.6, 0], [0, -0.7], [0, 0.7], [0.6, 0]])
+    free = shapely.contains_xy(shape, *across.T).all(axis=0)
+    free[shapely.STRtree(boxes).query(np.array(taken, object), "intersects")[1]] = False
+    return boxes[free.argmax()] if free.any() else None

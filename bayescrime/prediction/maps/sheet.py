@@ -1,0 +1,187 @@
+"""A figure of map panels, with its title, legends and notes. Lengths on the page are in inches."""
+
+import io
+import textwrap
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from bayescrime.prediction.maps.canvas import NO_ESTIMATE, Canvas
+from bayescrime.prediction.maps.layers import Kind, Layer, View
+from bayescrime.prediction.maps.legends import ALARM, INK, MUTED, Legend
+from bayescrime.prediction.wording import Words
+
+_MARGIN, _GAP = 0.15, 0.25
+
+
+class MapFigure(Figure):
+    """A figure that a notebook shows once, and not once as a result and again at the end of the cell."""
+
+    def _ipython_display_(self) -> None:
+        import matplotlib.pyplot as plt
+        from IPython.display import Image, display
+
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=130)
+        plt.close(self)
+        display(Image(picture.getvalue(), width=round(90 * self.get_figwidth())))
+
+
+def plot_view(view: View, kind: Kind, title: str | None, beside: View | None) -> Figure:
+    """The figure that `Prediction.plot` and `Hotspots.plot` return."""
+    import matplotlib.pyplot as plt
+
+    prediction, words = view.prediction, view.words
+    views = [view] if beside is None else [beside, view]
+    notes = dict.fromkeys(note for shown in views for note in words.notes(shown.prediction))
+    subject, caption = words.subject(prediction), view.caption
+    if beside is not None and view.hotspots is not None:
+        caption = words.definition(view.hotspots)
+    return draw_sheet(
+        canvas_of(view),
+        view.layers(kind) if beside is None else view.beside(beside, kind),
+        title=title or subject,
+        caption=f"{subject}. {caption}" if title else caption,
+        notes=list(notes),
+        new_figure=lambda **size: plt.figure(FigureClass=MapFigure, **size),
+    )
+
+
+def canvas_of(view: View) -> Canvas:
+    return Canvas(
+        view.prediction.places, view.prediction.districts, view.words, is_grid=view.prediction.is_grid
+    )
+
+
+def draw_sheet(
+    canvas: Canvas,
+    layers: Sequence[Layer],
+    *,
+    title: str = "",
+    caption: str = "",
+    notes: Sequence[str] = (),
+    room: tuple[float, float] | None = None,
+    new_figure: Callable[..., Figure] = Figure,
+) -> Figure:
+    """Lay the panels out as large as ``room``, the width and the height that the maps may take, allows."""
+    words, count = canvas.words, len(layers)
+    wide, tall = room or ((7.5, 7.0) if count == 1 else (12.0, 9.5 if count > 3 else 7.0))
+
+    def map_width(columns: int) -> float:
+        return min(
+            (wide - 2 * _MARGIN - _GAP * (columns - 1)) / columns, tall * columns / count / canvas.aspect
+        )
+
+    columns = max((c for c in range(count, 0, -1) if count % c == 0), key=map_width)
+    inches = map_width(columns)
+    # A narrow city still needs a column wide enough for its legend.
+    column = max(inches, min(4.6, (wide - 2 * _MARGIN - _GAP * (columns - 1)) / columns))
+    page = _Page(new_figure(figsize=(columns * (column + _GAP) - _GAP + 2 * _MARGIN, 1), dpi=130))
+
+    alarm = words("note_failed_checks")
+    page.paragraph(alarm * (alarm in notes), size=10, weight="bold", color=ALARM)
+    page.paragraph(title, size=13, weight="bold", color=INK)
+    page.paragraph(caption, size=9, color=MUTED)
+    for first in range(0, count, columns):
+        row = [
+            (_MARGIN + i * (column + _GAP), layer) for i, layer in enumerate(layers[first : first + columns])
+        ]
+        page.down(0.08)
+        page.down(max(page.text(layer.title, left, column, size=9.5, color=INK) for left, layer in row))
+        for left, layer in row:
+            axes = page.axes(left + (column - inches) / 2, inches, inches * canvas.aspect)
+            canvas.draw(axes, layer)
+            if count <= 2:
+                canvas.name_places(axes, layer, inches)
+        page.down(inches * canvas.aspect + 0.06)
+        runs = (
+            next(run) for _, run in groupby(row, lambda item: (item[1].legend.title, item[1].legend.edges))
+        )
+        page.down(max(_legend(page, left, min(column, 4.4), layer, words) for left, layer in runs))
+    page.paragraph(
+        " ".join([*(note for note in notes if note != alarm), *canvas.remarks]), size=8, color=MUTED
+    )
+    return page.finish()
+
+
+class _Page:
+    """Places things from the top down, and makes the figure as tall as they turn out to need."""
+
+    def __init__(self, figure: Figure) -> None:
+        self.figure, self.depth = figure, 0.1
+        self.placed: list[tuple[Any, float, float, tuple[float, ...]]] = []
+
+    def down(self, inches: float) -> None:
+        self.depth += inches
+
+    def text(self, text: str, left: float, width: float, size: float, **style: Any) -> float:
+        """Write wrapped text at the current depth, and return its height."""
+        letters = int(72 * width / (size * (0.62 if "weight" in style else 0.54)))
+        lines = [line for part in text.splitlines() for line in textwrap.wrap(part, letters)]
+        written = self.figure.text(0, 0, "\n".join(lines), size=size, va="top", parse_math=False, **style)
+        self.placed.append((written, left, self.depth, ()))
+        return (1.25 * len(lines) + 0.35) * size / 72 if lines else 0
+
+    def paragraph(self, text: str, **style: Any) -> None:
+        self.down(self.text(text, _MARGIN, self.figure.get_figwidth() - 2 * _MARGIN, **style))
+
+    def axes(self, left: float, width: float, height: float, drop: float = 0) -> Axes:
+        axes = self.figure.add_axes((0, 0, 1, 1))
+        self.placed.append((axes, left, self.depth + drop + height, (width, height)))
+        return axes
+
+    def finish(self) -> Figure:
+        size = np.array([self.figure.get_figwidth(), self.depth + 0.08])
+        self.figure.set_size_inches(*size)
+        for artist, left, depth, extent in self.placed:
+            artist.set_position(tuple((np.reshape([left, size[1] - depth, *extent], (-1, 2)) / size).ravel()))
+        return self.figure
+
+
+def _legend(page: _Page, left: float, width: float, layer: Layer, words: Words) -> float:
+    """Draw the layer's legend below the current depth, and return its height."""
+    legend: Legend = layer.legend
+    rows, classes = legend.colours.shape[:2]
+    drop = page.text(legend.title, left, width, size=8, color=INK)
+    height, bar = 0.11 * rows, width - 0.15 - 1.7 * (rows > 1)
+    axes = page.axes(left, bar, height, drop)
+    axes.pcolormesh(legend.colours, edgecolors="white", linewidth=0.5)
+    axes.set(ylim=(rows, 0), xlim=(0, classes))
+    axes.set_axis_off()
+    style: dict[str, Any] = {"textcoords": "offset points", "annotation_clip": False, "color": MUTED}
+    for i, edge in enumerate(legend.edges):
+        axes.annotate(edge, (i + 1, rows), (0, -2), ha="center", va="top", size=7.5, **style)
+    names = [
+        textwrap.fill(name, int(72 * bar / classes / 3.9), break_long_words=False) for name in legend.names
+    ]
+    for i, name in enumerate(names):
+        axes.annotate(name, (i + 0.5, rows), (0, -12), ha="center", va="top", size=min(7, 2.1 * bar), **style)
+    for i, name in enumerate(legend.rows):
+        axes.annotate(name, (classes, i + 0.5), (3, 0), va="center", size=7, **style)
+    axes.annotate(
+        textwrap.fill(legend.rows_title, 22), (classes, rows / 2), (30, 0), va="center", size=7, **style
+    )
+    below = 0.2 + 0.115 * max((name.count("\n") + 1 for name in names), default=0)
+
+    keys = [Patch(label=words("no_estimate"), **NO_ESTIMATE)] * bool((layer.classes < 0).any())
+    if layer.flagged is not None:
+        keys.insert(0, Patch(label=words("outlined"), facecolor="none", edgecolor=INK))
+    if keys:
+        anchor = (0, -below / height)
+        axes.legend(
+            handles=keys,
+            loc="upper left",
+            bbox_to_anchor=anchor,
+            ncols=2,
+            frameon=False,
+            fontsize=7.5,
+            borderpad=0,
+            borderaxespad=0,
+            handlelength=1.2,
+        )
+    return drop + height + below + 0.18 * bool(keys) + 0.05

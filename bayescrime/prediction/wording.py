@@ -1,0 +1,147 @@
+"""Numbers, dates and captions in the reader's language. The phrases themselves are in phrases.toml."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from bayescrime.errors import InputError
+from bayescrime.prediction.levels import DAYS_A_YEAR, By
+
+if TYPE_CHECKING:
+    from bayescrime.prediction import Hotspots, Prediction
+
+LANGUAGES = ("en", "es")
+#: Where one likelihood word gives way to the next. Maps and documents use no other scale.
+LIKELIHOOD_EDGES = (0.10, 0.33, 0.67, 0.90)
+
+
+def likelihood_band(probability: ArrayLike) -> NDArray:
+    """The band of the likelihood scale, 0 to 4. It goes by the whole percentage that the reader sees."""
+    return np.digitize(np.round(np.asarray(probability), 2), LIKELIHOOD_EDGES)
+
+
+@cache
+def catalogue(package: str) -> dict[str, dict[str, Any]]:
+    """A package's phrases, by key and then by language."""
+    return tomllib.loads((files(package) / "phrases.toml").read_text(encoding="utf-8"))
+
+
+class Words:
+    """One language. ``packages`` add their own phrases to those of maps."""
+
+    def __init__(self, language: str = "en", *packages: str) -> None:
+        if language not in LANGUAGES:
+            raise InputError(
+                f'language={language!r} is not available. Choose "en" (English) or "es" (Spanish).'
+            )
+        self.language = language
+        self.phrases = {
+            key: phrase[language]
+            for package in ("bayescrime.prediction", *packages)
+            for key, phrase in catalogue(package).items()
+        }
+
+    def __call__(self, key: str, /, **values: Any) -> str:
+        """A phrase with its blanks filled. Where it has a singular and a plural, ``n`` chooses."""
+        phrase = self.phrases[key]
+        if isinstance(phrase, list):
+            phrase = phrase[str(values["n"]) != "1"]
+        return phrase.format(**values)
+
+    def whole(self, value: float) -> str:
+        return self._marked(f"{value:,.0f}")
+
+    def number(self, value: float, digits: int = 3) -> str:
+        """A number to so many significant digits, never in scientific notation."""
+        if not np.isfinite(value):
+            return "–"
+        rounded = float(f"{value:.{digits}g}")
+        decimals = max(0, digits - 1 - int(np.floor(np.log10(abs(rounded) or 1))))
+        text = f"{rounded:,.{decimals}f}"
+        return self._marked(text.rstrip("0").rstrip(".") if decimals else text)
+
+    def percent(self, share: float, digits: int = 3) -> str:
+        return self("percent", number=self.number(100 * share, digits))
+
+    def chance(self, probability: float) -> str:
+        """A probability as a whole percentage. Draws cannot show certainty, so it is never 0% or 100%."""
+        rounded = np.round(probability, 2)
+        if rounded in (0, 1):
+            return self("over" if rounded else "under", percent=self.percent(abs(rounded - 0.01)))
+        return self.percent(rounded)
+
+    def likelihood(self, probability: float) -> str:
+        return self.phrases["likelihood"][likelihood_band(probability)]
+
+    def range(self, lower: float, upper: float, digits: int = 3) -> str:
+        return self("range", lower=self.number(lower, digits), upper=self.number(upper, digits))
+
+    def listed(self, names: Iterable[Any], most: int = 5) -> str:
+        texts = [str(name) for name in names]
+        if len(texts) > most:
+            texts = [*texts[: most - 1], self("more", n=self.whole(len(texts) - most + 1))]
+        return self("list", first=", ".join(texts[:-1]), last=texts[-1]) if len(texts) > 1 else "".join(texts)
+
+    def date(self, time: pd.Timestamp) -> str:
+        day = self("date", day=time.day, month=self("months").split()[time.month - 1], year=time.year)
+        return day if time == time.normalize() else f"{day}, {time:%H:%M}"
+
+    def duration(self, days: float) -> str:
+        if days < 1:
+            return self("hours", n=self.number(24 * days, 2))
+        return (
+            self("days", n=self.number(days))
+            if days < 365
+            else self("years", n=self.number(days / DAYS_A_YEAR, 2))
+        )
+
+    def subject(self, prediction: Prediction) -> str:
+        """What was predicted, and when: "Estimated true crime, 7 days from 4 March 2024"."""
+        what = self(f"of_{prediction.of}")
+        if prediction.start is None or prediction.days is None:
+            return what
+        window = self("window", length=self.duration(prediction.days), start=self.date(prediction.start))
+        return f"{what}, {window}"
+
+    def unit(self, prediction: Prediction, by: By) -> str:
+        if by == "rate" or prediction.days is None:
+            return self(f"by_{by}")
+        return self("unit_within", unit=self(f"by_{by}"), length=self.duration(prediction.days))
+
+    def rule(self, hotspots: Hotspots) -> str:
+        value = self.percent(hotspots.value) if hotspots.rule == "share" else self.number(hotspots.value)
+        return self(f"rule_{hotspots.rule}", value=value, n=self.whole(hotspots.value))
+
+    def definition(self, hotspots: Hotspots) -> str:
+        """What a hotspot is here, and by which measure."""
+        text = self("hotspots", rule=self.rule(hotspots), unit=self(f"by_{hotspots.by}")) + "."
+        return f"{text} {self('balanced')}" if hotspots.balance else text
+
+    def outcome(self, hotspots: Hotspots) -> str:
+        """How many places were flagged, and how many of them are expected to be false."""
+        flags = hotspots.selected
+        text = self("flagged", n=self.whole(flags.sum()), places=self.whole(len(flags)))
+        if not hotspots.prediction.has_intervals:
+            return text
+        return f"{text} {self('false_flags', n=self.number(round(hotspots.expected_false, 1)))}"
+
+    def notes(self, prediction: Prediction) -> list[str]:
+        """The caveats that every output of this prediction states, the gravest first."""
+        keys = sorted(prediction.notes, key=lambda key: key != "failed_checks")
+        return [self(f"note_{key}") for key in keys + ["point"] * (not prediction.has_intervals)]
+
+    def _marked(self, text: str) -> str:
+        return text.translate(str.maketrans(",.-", self("marks") + "−"))
+
+
+def capital(text: str) -> str:
+    """The text with its first letter raised, and the rest left alone."""
+    return text[:1].upper() + text[1:]
