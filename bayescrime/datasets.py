@@ -1,8 +1,7 @@
 """Example data that needs no download."""
 
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
+from importlib.metadata import distribution
 
 import geopandas as gpd
 import numpy as np
@@ -71,8 +70,8 @@ def _bogota() -> gpd.GeoDataFrame:
 def schematic_bogota() -> gpd.GeoDataFrame:
     """A schematic Bogotá: 19 districts near their real centres, of about their real areas.
 
-    The boundaries are invented. `population`, `victimisation_rate` (the share of residents who were victims in
-    half a year) and `reporting_rate` are from the Bogotá Chamber of Commerce's survey, as tabulated by
+    The boundaries are invented. `population`, `victimisation_rate` (the share of residents who were victims
+    in half a year) and `reporting_rate` are from the Bogotá Chamber of Commerce's survey, as tabulated by
     Akpinar, De-Arteaga and Chouldechova (2021).
     """
     districts = _bogota().copy()
@@ -88,9 +87,7 @@ def st_louis() -> gpd.GeoDataFrame:
     Anselin, Hawkins, Deane, Tolnay and Baller (2000), National Consortium on Violence Research.
     """
     # Finding the folder without importing libpysal saves seconds.
-    package = find_spec("libpysal")
-    assert package and package.origin
-    raw = gpd.read_file(Path(package.origin).parent / "examples/stl/stl_hom.shp")
+    raw = gpd.read_file(str(distribution("libpysal").locate_file("libpysal/examples/stl/stl_hom.shp")))
     counties = gpd.GeoDataFrame(
         {
             "county": raw["NAME"] + ", " + raw["STATE_NAME"],

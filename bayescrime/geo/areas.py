@@ -28,7 +28,7 @@ def _repaired(shapes: np.ndarray) -> np.ndarray:
 
 
 def _dissolved(areas: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """One row an id. A value on which an area's rows disagree becomes missing, since a sum would be a guess."""
+    """One row an id. A value on which an area's rows disagree becomes missing: a sum would be a guess."""
     split = areas[areas.index.duplicated(keep=False)]
     groups = split.drop(columns="geometry").groupby(level=0, sort=False)
     merged = areas[~areas.index.duplicated()].copy()
@@ -41,8 +41,9 @@ def _dissolved(areas: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
         merged.at[key, "geometry"] = shapely.union_all(shapes.to_numpy())
     if disputed.any(axis=None):
         warn(
-            f"Areas in several rows were dissolved: {listed(disputed.index[disputed.any(axis=1)])}. Their rows "
-            f"disagree on {listed(disputed.columns[disputed.any()])}, so those values are now missing there."
+            f"Areas in several rows were dissolved: {listed(disputed.index[disputed.any(axis=1)])}. Their "
+            f"rows disagree on {listed(disputed.columns[disputed.any()])}, so those values are now missing "
+            "there."
         )
     return merged
 

@@ -61,23 +61,25 @@ def source_crs(x: np.ndarray, y: np.ndarray, declared: pyproj.CRS | None, given:
                 "x= is the longitude and y= the latitude."
             )
         raise InputError(
-            f"Coordinates near {near} are not longitude and latitude. They look projected, in metres or feet: "
-            "pass their CRS as crs=, for example crs='EPSG:2263', or set it on the frame with set_crs."
+            f"Coordinates near {near} are not longitude and latitude. They look projected, in metres or "
+            "feet: pass their CRS as crs=, for example crs='EPSG:2263', or set it on the frame with "
+            "set_crs."
         )
     # GeoJSON declares degrees whatever it holds, so crs= may overrule a declaration that cannot be true.
     if given is not None and declared is not None and (degrees or not declared.is_geographic):
         apart = np.abs(project(*middle, declared, LONLAT) - project(*middle, crs, LONLAT)).max()
         if not apart < 1e-4:
             raise InputError(
-                f"crs={given!r} contradicts the data's own CRS, {declared.name}. Leave crs= out: it says what "
-                "the coordinates are in, and they are brought to metres anyway."
+                f"crs={given!r} contradicts the data's own CRS, {declared.name}. Leave crs= out: it says "
+                "what the coordinates are in, and they are brought to metres anyway."
             )
-    if crs.is_projected and degrees and np.ptp(np.quantile([x, y], [0.1, 0.9], axis=1), axis=0).max() < 5:
-        if np.abs(middle).min() > 0 and np.ptp(x) > 0 and np.abs(middle).max() > 5:
-            raise InputError(
-                f"Coordinates near {near} look like longitude and latitude, not {crs.name}. "
-                "Pass crs='EPSG:4326', or correct the frame's CRS."
-            )
+    # Degrees labelled as metres or feet would make a whole city a few steps wide.
+    extent = np.hypot(*np.ptp(np.quantile([x, y], [0.1, 0.9], axis=1, method="nearest"), axis=0))
+    if crs.is_projected and degrees and 0 < extent < 3 and np.abs(middle).max() > 5:
+        raise InputError(
+            f"Coordinates near {near} look like longitude and latitude, not {crs.name}. "
+            "Pass crs='EPSG:4326', or correct the frame's CRS."
+        )
     return crs
 
 

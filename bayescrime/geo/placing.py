@@ -78,8 +78,8 @@ def _misplaced(
         swapped = np.mean(locate(*project(up, across, frame, areas.crs), areas) >= 0)
         if swapped > max(0.5, 10 * inside / len(x)):
             return InputError(
-                f"Only {inside:,} of {len(x):,} incidents are inside the areas, but {swapped:.0%} would be with "
-                "x and y swapped. x= is the longitude or easting, and y= the latitude or northing."
+                f"Only {inside:,} of {len(x):,} incidents are inside the areas, but {swapped:.0%} would be "
+                "with x and y swapped. x= is the longitude or easting, and y= the latitude or northing."
             )
     here = centre(x, y, frames[0])
     there = centre(*shapely.get_coordinates(areas.centroid).T, areas.crs)
@@ -89,9 +89,10 @@ def _misplaced(
     if inside and (inside > 0.01 * len(x) or apart < 100_000 + np.hypot(east - west, north - south)):
         return None
     return InputError(
-        f"{inside:,} of {len(x):,} incidents are inside the areas; the rest are outside. The incidents centre on "
-        f"longitude {here[0]:.2f}, latitude {here[1]:.2f}, {apart / 1000:,.0f} km from the areas at "
-        f"{there[0]:.2f}, {there[1]:.2f}. Either the files are of different cities, or a CRS is wrong: check crs=."
+        f"{inside:,} of {len(x):,} incidents are inside the areas; the rest are outside. The incidents "
+        f"centre on longitude {here[0]:.2f}, latitude {here[1]:.2f}, {apart / 1000:,.0f} km from the areas "
+        f"at {there[0]:.2f}, {there[1]:.2f}. Either the files are of different cities, or a CRS is wrong: "
+        "check crs=."
     )
 
 
@@ -103,14 +104,15 @@ def place_incidents(
     Returns
     -------
     placed
-        `time`, `x` and `y` (in the areas' CRS) and `district` (a position in `areas`), with the incidents' own
-        index, sorted by time and place.
+        `time`, `x` and `y` (in the areas' CRS) and `district` (a position in `areas`), with the incidents'
+        own index, sorted by time and place.
     tally
         Rows "read" and "used", and rows left out for each reason, the reader's included.
     """
     if not isinstance(incidents, gpd.GeoDataFrame) or incidents.active_geometry_name is None:
         raise InputError(
-            f"Incidents must be a GeoDataFrame of points, not a {type(incidents).__name__}. Use read_incidents."
+            f"Incidents must be a GeoDataFrame of points, not a {type(incidents).__name__}. Use "
+            "read_incidents."
         )
     check_size(len(incidents), MAX_INCIDENTS, "incidents")
     written = incidents[find_column(incidents, "time", "time")]

@@ -14,7 +14,7 @@ from bayescrime.io.tables import read_table
 
 
 def with_geometry(frame: pd.DataFrame, kinds: str) -> gpd.GeoDataFrame | None:
-    """`frame` if it has geometry, or with its one column of shapes or WKT of these `kinds` (a pattern) as that."""
+    """`frame` with geometry: its own, or else its one column of shapes or WKT that starts like `kinds`."""
     if isinstance(frame, gpd.GeoDataFrame) and frame.active_geometry_name is not None:
         return frame
     first = {name: column.loc[column.notna()].head(20) for name, column in frame.items()}
@@ -48,8 +48,9 @@ def read_areas(
     areas = with_geometry(table, r"(?:multi)?polygon ?z? ?\(")
     if areas is None:
         raise InputError(
-            f"Areas need boundaries, as a GIS file or one column of WKT, but this has only {listed(table.columns)}. "
-            "Read a plain table with read_table, and add it to the areas with join_table."
+            "Areas need boundaries, as a GIS file or one column of WKT, but this has only "
+            f"{listed(table.columns)}. Read a plain table with read_table, and add it to the areas with "
+            "join_table."
         )
     areas.attrs = table.attrs
     return as_areas(areas, crs=crs)

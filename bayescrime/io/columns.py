@@ -28,9 +28,13 @@ def _sample(column: pd.Series) -> pd.Series:
     return text[~is_missing(text)]
 
 
-def _whole(numbers: np.ndarray) -> np.ndarray:
+def whole(numbers: np.ndarray) -> np.ndarray:
     """Integers, if that loses nothing."""
-    return numbers.astype(np.int64) if ((numbers % 1 == 0) & (np.abs(numbers) < 2**53)).all() else numbers
+    return (
+        numbers.astype(np.int64)
+        if ((numbers == np.round(numbers)) & (np.abs(numbers) < 2**53)).all()
+        else numbers
+    )
 
 
 def _plain_numbers(column: pd.Series, points: bool) -> np.ndarray | None:
@@ -40,7 +44,7 @@ def _plain_numbers(column: pd.Series, points: bool) -> np.ndarray | None:
     if all(
         pc.all(pc.match_substring_regex(part, plain), min_count=0).as_py() for part in (cells[:20], cells)
     ):
-        return _whole(pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False))
+        return whole(pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False))
     return None
 
 
@@ -52,8 +56,8 @@ def _decimal_mark(name: Hashable, text: pd.Series, elsewhere: set[str], delimite
     unsure = text[text.str.contains("[.,]" if delimiter == ";" else ",") & ~is_missing(text)]
     if len(unsure) and delimiter not in (",", None) and is_number(unsure, ",").all():
         raise InputError(
-            f"In column {name!r}, {listed(unsure.unique(), 3)} may have a decimal mark or a thousands separator. "
-            "Pass decimal=',' if the file writes a half as 0,5, or decimal='.' if as 0.5."
+            f"In column {name!r}, {listed(unsure.unique(), 3)} may have a decimal mark or a thousands "
+            "separator. Pass decimal=',' if the file writes a half as 0,5, or decimal='.' if as 0.5."
         )
     return "."
 
@@ -67,7 +71,7 @@ def _tidy_text(column: pd.Series) -> pd.Series:
 
 
 def _as_dates(text: pd.Series, dayfirst: bool | None) -> pd.Series | None:
-    """The column as dates, or None if that needs a guess: one that is only carried along is no cause to stop."""
+    """The column as dates, or None if that needs a guess: a column only carried along must not stop us."""
     if text.str.contains(r":\d\d.*(?:Z|UTC|[+-]\d\d:?\d*)$").any():
         return None
     try:
@@ -78,9 +82,9 @@ def _as_dates(text: pd.Series, dayfirst: bool | None) -> pd.Series | None:
 
 
 def as_ids(column: pd.Series) -> pd.Series:
-    """Ids as written. Those stored as whole numbers become integers, since 7.0 is how a spreadsheet holds 7."""
+    """Ids as written. Those stored as whole floats become integers: a spreadsheet holds 7 as 7.0."""
     if pd.api.types.is_float_dtype(column):
-        return pd.Series(_whole(column.to_numpy(float)), column.index, name=column.name)
+        return pd.Series(whole(column.to_numpy(float)), column.index, name=column.name)
     return _tidy_text(column) if _is_text(column) else column
 
 
@@ -102,12 +106,17 @@ def type_columns(
     frame = frame.copy(deep=False)
     attrs, frame.attrs = frame.attrs, {}
     delimiter = attrs.pop("delimiter", None)
-    points = set()
+    proven: set[str] = set()
     for name, column in frame.items():
-        if name not in written and decimal != "," and _is_text(column):
-            if (plain := _plain_numbers(column, points=delimiter != ";")) is not None:
-                frame[name] = plain
-                points |= decimal_marks(_sample(column)) if plain.dtype == float and not points else set()
+        if name in written or decimal == "," or not _is_text(column):
+            continue
+        plain = _plain_numbers(column, points=False)
+        # Three digits after every point could be thousands, which the other columns have a say in.
+        if plain is None and decimal_marks(as_text(column.head(50))) == {"."}:
+            plain = _plain_numbers(column, points=True)
+            proven |= set() if plain is None else {"."}
+        if plain is not None:
+            frame[name] = plain
     samples = {
         name: _sample(column)
         for name, column in frame.items()
@@ -118,7 +127,7 @@ def type_columns(
         for name, sample in samples.items()
         if name in numeric or (len(sample) and (is_number(sample, ".") | is_number(sample, ",")).all())
     }
-    elsewhere = points.union(*(decimal_marks(samples[name]) for name in figures))
+    elsewhere = proven.union(*(decimal_marks(samples[name]) for name in figures))
     for name, sample in samples.items():
         if name in figures:
             codes, distinct = pd.factorize(as_text(frame[name]))
@@ -134,15 +143,12 @@ def type_columns(
             # "13 %" beside a bare "13" is for as_rates to settle.
             mixed = percent.any() and not percent.all()
             if name in numeric or not (unread.any() or mixed or text.str.fullmatch(_CODE).any()):
-                frame[name] = _whole(numbers)[codes]
+                frame[name] = whole(numbers)[codes]
                 if percent.any():
                     attrs["percentages"] = [*attrs.get("percentages", []), name]
                 continue
         dated = len(sample) and sample.str.fullmatch(_DATE).all()
         dates = _as_dates(as_text(frame[name]), dayfirst) if dated else None
         frame[name] = _tidy_text(frame[name]) if dates is None else dates
-    for name, column in frame.items():
-        if name not in written and column.dtype == float:
-            frame[name] = _whole(column.to_numpy())
     frame.attrs = attrs
     return frame

@@ -60,8 +60,8 @@ def _doubt_ids(ids: pd.Series, times: pd.Series) -> str:
     if not len(spread):
         return ""
     return (
-        f" {len(spread):,} ids are on rows of different dates ({listed(spread, 3)}), of which only the earliest "
-        f"was kept. If {ids.name!r} does not identify an incident, leave id= out."
+        f" {len(spread):,} ids are on rows of different dates ({listed(spread, 3)}), of which only the "
+        f"earliest was kept. If {ids.name!r} does not identify an incident, leave id= out."
     )
 
 
@@ -115,8 +115,7 @@ def read_incidents(
         count_out(tally, reason, len(rows))
 
     dayfirst = options.get("dayfirst")
-    written = frame[clock]
-    # Columns of a year or a clock time are typed like any other; the text of a date is not worth parsing twice.
+    written, positions = frame[clock], frame[axes]
     frame = type_columns(frame, options.get("decimal"), dayfirst, written=clock[:1] + key, numeric=axes)
     if axes:
         (east, north), declared = frame[axes].to_numpy(float, na_value=np.nan).T, None
@@ -130,7 +129,8 @@ def read_incidents(
     keep = np.ones(len(frame), dtype=bool)
     strike_unlocated(tally, keep, east, north)
     if not keep.any():
-        raise InputError(f"No row has usable coordinates: check x= and y=. {describe(tally)}")
+        first = listed(positions.iloc[0]) if axes else "no point"
+        raise InputError(f"No row has usable coordinates; the first has {first}. Check x=, y= and decimal=.")
     origin = source_crs(east[keep], north[keep], declared, crs)
     zone = timezone or (lambda: time_zone(east[keep], north[keep], origin))
     times = parse_times(written, dayfirst=dayfirst, calendar=calendar, timezone=zone)
@@ -138,8 +138,8 @@ def read_incidents(
     examples = listed((" ".join(as_text(row)) for _, row in unread.head(3).iterrows()), 3)
     if len(unread) > keep.sum() / 2 or times[keep].isna().all():
         raise InputError(
-            f"time={time!r} does not hold dates that can be read: {examples or 'it is empty'}. Name one column of "
-            "dates, or a date and a clock time, or year, month, day and so on."
+            f"time={time!r} does not hold dates that can be read: {examples or 'it is empty'}. Name one "
+            "column of dates, or a date and a clock time, or year, month, day and so on."
         )
     strike_undated(tally, keep, times)
     metres = metre_crs(east[keep], north[keep], origin)

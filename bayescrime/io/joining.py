@@ -53,8 +53,8 @@ def _periods(labels: pd.Index, measure: str | None) -> tuple[pd.Series, pd.DateO
     years = names[names.str.fullmatch(r"(?:19|20)\d\d")]
     if years.empty:
         raise InputError(
-            f"No column is named for a month or a year: {listed(labels)}. For names such as '2016 Total', pass "
-            "measure='Total'. For one column of counts, pass its name as measure=."
+            f"No column is named for a month or a year: {listed(labels)}. For names such as '2016 Total', "
+            "pass measure='Total'. For one column of counts, pass its name as measure=."
         )
     return pd.to_datetime(years, format="%Y"), pd.DateOffset(years=1)
 
@@ -92,8 +92,8 @@ def counts_by_area(
         for argument, bound in {"start": start, "end": end}.items():
             if bound is not None and not (edges == parse_bound(bound, argument)).any():
                 raise InputError(
-                    f"{argument}={bound!r} is not where one of the table's periods starts or ends. They run from "
-                    f"{edges.min():%Y-%m-%d} up to {edges.max():%Y-%m-%d}, and `end` is not included."
+                    f"{argument}={bound!r} is not where one of the table's periods starts or ends. They run "
+                    f"from {edges.min():%Y-%m-%d} up to {edges.max():%Y-%m-%d}, and `end` is not included."
                 )
         columns = list(starts.index[window(starts, start, end)])
     totals = rows[columns].apply(as_numbers).sum(axis=1, skipna=False)
@@ -133,7 +133,8 @@ def join_table[Frame: pd.DataFrame](
     notes = []
     if not matched.all():
         notes.append(
-            f"{(~matched).sum():,} rows match no area and were left out: {listed(columns.index[~matched], 20)}."
+            f"{(~matched).sum():,} rows match no area and were left out: "
+            f"{listed(columns.index[~matched], 20)}."
         )
     if len(rowless) and (absent is None or notes):
         value = "missing values" if absent is None else repr(absent)

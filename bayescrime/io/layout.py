@@ -38,7 +38,10 @@ def _header_rows(cells: np.ndarray, wanted: Sequence[str]) -> list[int]:
     used = body[len(body) // 2 :].mean(axis=0) > 0.5
     # An index column has no name, and a stacked header names the first column in its upper row only.
     used[np.argmax(used)] &= used.sum() < 3
-    spanning = np.flatnonzero(filled[:, used].all(axis=1) & (filled.sum(axis=1) >= body.sum(axis=1).min()))
+    caption = np.array([row[0].endswith(":") for row in cells])
+    spanning = np.flatnonzero(
+        filled[:, used].all(axis=1) & ~caption & (filled.sum(axis=1) >= body.sum(axis=1).min())
+    )
     row = int(spanning[0]) if len(spanning) else int(np.argmax(filled.sum(axis=1)))
 
     def repeats(i: int) -> bool:
@@ -71,6 +74,12 @@ def find_header(
         raise InputError("The file is empty.")
     if header is None:
         rows = _header_rows(cells, wanted)
+        names = pd.Series([name for name in cells[rows[-1]] if name], dtype="string")
+        if (is_number(names, ".") & ~names.str.fullmatch(r"(?:19|20)\d\d")).all():
+            raise InputError(
+                f"The table starts with the numbers {listed(names, 3)}, not with column names. "
+                "Add a row of names, or pass header= or delimiter=."
+            )
     else:
         rows = [header] if isinstance(header, int) else list(header)
         if not rows or min(rows) < 0 or max(rows) > occupied[-1]:
@@ -80,8 +89,8 @@ def find_header(
     wide = [i for i in range(rows[0]) if (cells[i] != "").sum() > max(2, 0.6 * (cells[rows[-1]] != "").sum())]
     if header is None and wide:
         warn(
-            f"Took row {rows[-1]} (counting from 0) as the header, and left out {len(wide)} filled rows above it, "
-            f"starting {listed(cells[wide[0]], 3)}. If that is wrong, pass header=."
+            f"Took row {rows[-1]} (counting from 0) as the header, and left out {len(wide)} filled rows "
+            f"above it, starting {listed(cells[wide[0]], 3)}. If that is wrong, pass header=."
         )
     return _joined([list(cells[row]) for row in rows]), rows[-1] + 1
 
@@ -117,19 +126,19 @@ def trim(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         lone = last + 1 + np.flatnonzero(keep[last + 1 :])
         noted = [not keep[row - 1] or _NOTE.match(str(body.iloc[row].dropna().iloc[0])) for row in lone]
         for row in lone[np.logical_or.accumulate(np.array(noted, dtype=bool))]:
-            leave_out(row, "footnotes")
+            leave_out(row, "of footnotes")
     if keep.any():
         last = np.flatnonzero(keep)[-1]
         first = int(np.argmax(filled[last]))
         label = as_text(body.iloc[:, first])
         # A label that recurs is a category of a long table, and is the user's to filter.
         if re.fullmatch(_TOTAL, label.iloc[last]) and (label == label.iloc[last]).sum() == 1 < keep.sum():
-            leave_out(last, "a total")
+            leave_out(last, "of totals")
         for row in np.flatnonzero(
             keep & (label == (names[first] if first < len(names) else None)).fillna(False)
         ):
             if list(as_text(body.iloc[row]))[: len(names)] == list(names):
-                leave_out(row, "repeats of the header")
+                leave_out(row, "repeating the header")
     table = _named(body, names, filled[keep])
     table = table if keep.all() else table[keep].reset_index(drop=True)
     table.attrs["left_out"] = left_out

@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import os
+import re
 import tempfile
 import zipfile
 import zlib
@@ -102,13 +103,22 @@ def _unzip(path: Path, scratch: Path, layer: str | None) -> tuple[Path, str | No
         return Path(archive.extract(chosen, scratch)), layer if passed_on else None
 
 
-def _read_gis(path: Path, scratch: Path, layer: str | None, encoding: str | None) -> pd.DataFrame:
-    if path.suffix.lower().endswith("json"):
-        text, encoding = decode(path.read_bytes(), encoding), None
-        if text.lstrip().startswith("["):
-            return pd.json_normalize(json.loads(text))
-        path = scratch / f"utf8{path.suffix}"
-        path.write_bytes(text.encode())
+def _read_json(path: Path, scratch: Path, encoding: str | None) -> pd.DataFrame:
+    text = decode(path.read_bytes(), encoding)
+    if text.lstrip().startswith("["):
+        return pd.json_normalize(json.loads(text))
+    (copy := scratch / path.name).write_bytes(text.encode())
+    frame = _read_gis(copy, None, None)
+    # GDAL skips a malformed feature without a word.
+    if (features := len(re.findall(r'"geometry"\s*:\s*(?:\{|null)', text))) > len(frame):
+        raise InputError(
+            f"Only {len(frame):,} of the {features:,} features in {path.name} are valid GeoJSON. "
+            "The type of each must be exactly 'Feature'."
+        )
+    return frame
+
+
+def _read_gis(path: Path, layer: str | None, encoding: str | None) -> pd.DataFrame:
     layers = pyogrio.list_layers(path)
     spatial = [name for name, kind in layers if kind or layer] or [name for name, _ in layers]
     layer = _choose(spatial, layer, "layers") if layer or len(layers) > 1 else None
@@ -147,9 +157,12 @@ def _read_file(path: Path, scratch: Path, wanted: Sequence[str], options: ReadOp
     if suffix in _PARQUET:
         _refuse_unused(options, "a Parquet file")
         return _read_parquet(path)
+    if suffix in (".geojson", ".json"):
+        _refuse_unused(options, "JSON", "encoding")
+        return _read_json(path, scratch, encoding)
     if suffix in _GIS:
         _refuse_unused(options, "a GIS file", "layer", "encoding")
-        return _read_gis(path, scratch, options.get("layer"), encoding)
+        return _read_gis(path, options.get("layer"), encoding)
     _refuse_unused(options, "delimited text", "encoding", "header", "delimiter")
     return read_delimited(path, scratch, wanted, encoding, header, options.get("delimiter"))
 
@@ -169,9 +182,12 @@ def load(source: Source, wanted: Sequence[str], options: ReadOptions) -> pd.Data
             try:
                 frame = _read_file(path, Path(scratch), wanted, options)
             except _DAMAGE as error:
-                raise InputError(f"{path.name} is damaged, or is not what its name says: {error}") from error
+                cause = str(error).replace(scratch + os.sep, "").split(";")[0]
+                raise InputError(f"{path.name} is damaged, or is not what its name says: {cause}") from error
     else:
         raise InputError(f"The source must be a path or a DataFrame, not a {type(source).__name__}.")
+    if not len(frame):
+        raise InputError(f"The table has no rows. Its columns are {listed(frame.columns)}.")
     named = [name for name in frame.index.names if name is not None]
     if any(name in wanted and name not in frame for name in named):
         frame = frame.reset_index()

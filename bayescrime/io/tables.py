@@ -59,8 +59,6 @@ def read_table(source: Source, *, id: str | None = None, **options: Unpack[ReadO
     """
     frame = load(source, [] if id is None else [id], options)
     left_out = frame.attrs.pop("left_out", {})
-    if not len(frame):
-        raise InputError(f"The table has no rows below its header, {listed(frame.columns)}.")
     if id is not None:
         frame = _indexed(frame, id, "delimiter" in frame.attrs, left_out)
     if left_out:

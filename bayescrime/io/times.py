@@ -65,7 +65,7 @@ def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
 
 def _date_fields(text: str, shift: int) -> tuple[float, float, float, bool]:
     """Year, month and day of one date, and whether its month and day might be the other way round."""
-    text = fold(text)
+    text = fold(text).zfill(7) if shift > 0 else fold(text)  # ROC years before 2011 have two digits
     if compact := re.fullmatch(r"(\d{3,4})(\d\d)(\d\d)(?:\.0+)?|((?:19|20)\d\d)(\d\d)", text):
         text = " ".join(part for part in compact.groups() if part)
     digits = re.findall(r"\d+", text)

@@ -8,6 +8,7 @@ import pandas as pd
 import python_calamine as calamine
 
 from bayescrime.errors import InputError
+from bayescrime.io.columns import whole
 from bayescrime.io.layout import HEAD_ROWS, Header, find_header, trim
 from bayescrime.io.limits import MAX_SHEET_CELLS, check_size
 from bayescrime.io.names import listed, name_key
@@ -74,7 +75,7 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | int | None, he
         stored = column.map(lambda cell: type(cell) in (int, float)).astype(bool)
         text = column[~stored].map(_text, na_action="ignore").astype("string[pyarrow]")
         if stored.any() and text.fillna("").str.fullmatch(f"(?:{MISSING})").all():
-            table[label] = column.where(stored).astype(float)
+            table[label] = whole(column.where(stored).to_numpy(float))
         else:
             table[label] = column.map(_text, na_action="ignore").astype("string[pyarrow]")
     return table
