@@ -75,14 +75,15 @@ def _misplaced(
     step = len(x) // 2000 + 1
     for frame in (*frames, LONLAT):
         across, up = project(x[::step], y[::step], frames[0], frame)
-        swapped = np.mean(locate(*project(up, across, frame, areas.crs), areas) >= 0)
+        east, north = project(up, across, frame, areas.crs)
+        swapped = np.mean(locate(east, north, areas) >= 0)
         if swapped > max(0.5, 10 * inside / len(x)):
             return InputError(
                 f"Only {inside:,} of {len(x):,} incidents are inside the areas, but {swapped:.0%} would be "
                 "with x and y swapped. x= is the longitude or easting, and y= the latitude or northing."
             )
     here = centre(x, y, frames[0])
-    there = centre(*shapely.get_coordinates(areas.centroid).T, areas.crs)
+    there = centre(areas.centroid.x.to_numpy(), areas.centroid.y.to_numpy(), areas.crs)
     apart = pyproj.Geod(ellps="WGS84").inv(*here, *there)[2]
     west, south, east, north = areas.total_bounds
     # A few districts of a whole city's export are a fair request; a few strays from another city are not.

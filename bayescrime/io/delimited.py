@@ -54,7 +54,7 @@ def _cells(path: Path, delimiter: str, width: int) -> pa.Table:
             na_values="\x00",
             null_padding=True,
             parallel=False,
-            max_line_size="64000000",  # a polygon as WKT is one long cell
+            max_line_size=64_000_000,  # a polygon as WKT is one long cell
         ).to_arrow_table()
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ def spellings(ids: Iterable[object]) -> dict[str, list]:
     return groups
 
 
-def match_ids(ids: Iterable[object], targets: Iterable[object]) -> np.ndarray:
+def match_ids(ids: Any, targets: Any) -> np.ndarray:
     """The position in `targets` of each id, or -1 where there is none.
 
     An id may repeat. Two targets that differ only in spelling collide, and so do two spellings in `ids` of
@@ -36,7 +37,7 @@ def match_ids(ids: Iterable[object], targets: Iterable[object]) -> np.ndarray:
         raise InputError(f"Ids must be unique, but these repeat: {listed(targets[targets.duplicated()])}.")
     position = {target: place for place, target in enumerate(targets)}
     known = spellings(targets)
-    found = {}
+    found: dict[object, int] = {}
     for key, written in spellings(ids).items():
         candidates = known.get(key, [])
         if all(value in candidates for value in written):

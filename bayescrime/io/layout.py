@@ -117,7 +117,7 @@ def trim(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     keep = cells > 0
     left_out: dict[str, list[str]] = {}
 
-    def leave_out(row: int, reason: str) -> None:
+    def leave_out(row: np.intp, reason: str) -> None:
         keep[row] = False
         left_out.setdefault(reason, []).append(str(body.iloc[row].dropna().iloc[0]))
 
@@ -128,7 +128,7 @@ def trim(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         for row in lone[np.logical_or.accumulate(np.array(noted, dtype=bool))]:
             leave_out(row, "of footnotes")
     if keep.any():
-        last = np.flatnonzero(keep)[-1]
+        last = np.flatnonzero(keep).max()
         first = int(np.argmax(filled[last]))
         label = as_text(body.iloc[:, first])
         # A label that recurs is a category of a long table, and is the user's to filter.

@@ -27,7 +27,7 @@ from bayescrime.io.limits import MAX_FILE_BYTES, MAX_INCIDENTS, check_size
 from bayescrime.io.names import listed
 from bayescrime.io.workbooks import read_workbook
 
-Source = str | os.PathLike[str] | pd.DataFrame
+type Source = str | os.PathLike[str] | pd.DataFrame
 
 
 class ReadOptions(TypedDict, total=False):

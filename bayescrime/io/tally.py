@@ -24,7 +24,7 @@ def count_out(tally: Tally, reason: str, rows: int) -> None:
 
 def strike(tally: Tally, keep: np.ndarray, reason: str, faulty: np.ndarray) -> None:
     """Clear the `faulty` rows in `keep`, and count those that no earlier reason has claimed."""
-    count_out(tally, reason, np.count_nonzero(keep & faulty))
+    count_out(tally, reason, int(np.count_nonzero(keep & faulty)))
     keep &= ~faulty
 
 
