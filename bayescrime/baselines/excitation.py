@@ -52,7 +52,7 @@ def update_trigger(children: float, lags: float, age: Floats, rate: float) -> tu
     """
     fade = np.exp(-rate * age)
     branching = float(np.clip(children / max((1 - fade).sum(), 1e-9), *BRANCHING))
-    return branching, float(np.clip(children / max(lags + branching * (age @ fade), 1e-300), *RATE))
+    return branching, float(np.clip(children / max(lags + branching * float(age @ fade), 1e-300), *RATE))
 
 
 def with_offspring(background: Floats, excited: Floats, branching: float, rate: float, days: float) -> Floats:

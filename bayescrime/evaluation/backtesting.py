@@ -90,7 +90,7 @@ def backtest(
 
     def gather(name: str, *dims: str) -> tuple[tuple[str, ...], np.ndarray]:
         values = np.array([row[name] for row in rows])
-        return ("method", "origin", *dims), values.reshape(len(methods), len(windows), *values.shape[1:])
+        return ("forecaster", "origin", *dims), values.reshape(len(methods), len(windows), *values.shape[1:])
 
     variables = {
         "expected": gather("expected", "cell"),
@@ -100,7 +100,7 @@ def backtest(
         "observed": (("origin", "cell"), np.array([window.by_cell for window in windows])),
     }
     coords = {
-        "method": list(methods),
+        "forecaster": list(methods),
         "origin": [window.origin for window in windows],
         "until": ("origin", [window.until for window in windows]),
         "cell": grid.cells.index.to_numpy(),

@@ -25,15 +25,15 @@ if TYPE_CHECKING:
 class Backtest:
     """Forecasts and outcomes over rolling origins.
 
-    ``data`` has ``expected`` (method, origin, cell), ``observed`` (origin, cell), the ``count_log_score`` of
-    each window, and the ``pit`` and ``crps`` of each district's count (method, origin, district).
+    ``data`` has the ``observed`` counts by origin and cell. By forecaster and origin it has the ``expected``
+    counts of the cells, their ``count_log_score``, and the ``pit`` and ``crps`` of each district's count.
     """
 
     data: xr.Dataset
 
     @property
     def methods(self) -> list[str]:
-        return self.data["method"].values.tolist()
+        return self.data["forecaster"].values.tolist()
 
     def table(self, share: float = 0.01, prob: float = 0.95) -> pd.DataFrame:
         """One row a method, pooled over the windows. Higher is better, but for ``crps`` and ``coverage``.
@@ -45,7 +45,7 @@ class Backtest:
         """
         terms = self._terms(share, prob)
         columns = {name: pooled(totals.T, weights[:, None])[0] for name, (totals, weights) in terms.items()}
-        return pd.DataFrame(columns, pd.Index(self.methods, name="method"))
+        return pd.DataFrame(columns, pd.Index(self.methods, name="forecaster"))
 
     def compare(self, reference: str | None = None, share: float = 0.01, prob: float = 0.95) -> pd.DataFrame:
         """Each method's scores minus those of ``reference``, by default the first, window against window.
@@ -67,7 +67,7 @@ class Backtest:
             gain = self._caught[position] - self._caught[base]
             band = pooled(gain, self._incidents[:, None], self._overlap, prob, together=True)
             rows[method, "peak_gain"] = np.max(band, axis=1)
-        index = pd.MultiIndex.from_tuples(list(rows), names=["method", "score"])
+        index = pd.MultiIndex.from_tuples(list(rows), names=["forecaster", "score"])
         table = pd.DataFrame(list(rows.values()), index, ["difference", "lower", "upper"], float)
         sign = np.where(index.get_level_values("score") == "crps", -1, 1)
         clear = sign * ((table["lower"] > 1e-9).astype(int) - (table["upper"] < -1e-9))
@@ -105,7 +105,7 @@ class Backtest:
         return 0 if method is None else self.methods.index(method)
 
     def _terms(self, share: float, prob: float) -> dict[str, tuple[Floats, Floats]]:
-        """Each score as totals (method, origin) and weights (origin), whose sums' ratio pools the windows."""
+        """Each score as totals (forecaster, origin) and weights (origin), to be summed and divided."""
         if not 0 < share <= 1 or not 0 < prob < 1:
             raise InputError(f"share={share!r} and prob={prob!r} must be between 0 and 1: 0.01 is 1%.")
         incidents, observed = self._incidents, self.data["observed"].values
@@ -123,7 +123,7 @@ class Backtest:
         }
 
     def _by_incident(self, expected: np.ndarray, score: Callable[..., Any], **options: float) -> Floats:
-        """A score of each forecast, shape (method, origin, cell), times the incidents in its window."""
+        """A score of each forecast, shape (forecaster, origin, cell), times the incidents in its window."""
         observed, area = self.data["observed"].values, self.data["area_m2"].values
 
         def total(forecast: np.ndarray, counts: np.ndarray) -> Floats:

@@ -52,7 +52,7 @@ def equity_audit(
             raise InputError(f"{name!r} has {len(choices):,} windows, but truth= has {len(truths):,}.")
         cases = [_audit_window(name, *window, top) for window in zip(choices, truths, strict=True)]
         audits.append(xr.concat(cases, "case"))
-    return EquityAudit(xr.concat(audits, pd.Index(list(forecasts), name="method")))
+    return EquityAudit(xr.concat(audits, pd.Index(list(forecasts), name="forecaster")))
 
 
 def _audit_window(name: str, choice: Choice, truth: Truth, top: int) -> xr.Dataset:
@@ -117,7 +117,7 @@ def audit_cases(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EquityAudit:
-    """``data`` holds the counts by method, case (a window, or a posterior draw) and district."""
+    """``data`` holds the counts by forecaster, case (a window, or a posterior draw) and district."""
 
     data: xr.Dataset
 
@@ -146,20 +146,25 @@ class EquityAudit:
             "selected_anyway": (true == 0) & (selected > 0),
             "threshold": self.data["threshold"],
         }
-        return xr.Dataset(columns).mean("case").to_dataframe(["method", "district"])[list(columns)]
+        return xr.Dataset(columns).mean("case").to_dataframe(["forecaster", "district"])[list(columns)]
 
     def summary(self) -> pd.DataFrame:
         """One row a method, averaged over the cases.
 
-        ``found`` is the share of the true hotspots that were selected; ``misplaced`` the number of hotspots
-        that would have to move to another district; ``crime_captured`` the true crime in the selected places,
-        as a share of that in the true hotspots.
+        ``found``
+            The share of the true hotspots that were selected.
+        ``misplaced``
+            How many hotspots would have to change district for each to get its true number on average. This
+            is the lasting bias. ``misplaced_by_case`` counts them in each case, so it includes the noise.
+        ``crime_captured``
+            The true crime in the selected places, as a share of that in the true hotspots.
         """
         total = self.data.sum(["case", "district"])
-        gap = abs(self.data["selected"] - self.data["true_hotspots"])
+        excess = self.data["selected"] - self.data["true_hotspots"]
         columns = {
             "found": total["found"] / total["true_hotspots"],
-            "misplaced": gap.sum("district").mean("case") / 2,
+            "misplaced": abs(excess.mean("case")).sum("district") / 2,
+            "misplaced_by_case": abs(excess).mean("case").sum("district") / 2,
             "crime_captured": total["crime_selected"] / total["crime_possible"],
         }
         return xr.Dataset(columns).to_dataframe()[list(columns)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import matplotlib
 import numpy as np
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "osD^vP"
 #: Names of methods and districts are the user's text, never mathematics.
-STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 
 
 @matplotlib.rc_context(STYLE)
@@ -36,7 +36,7 @@ def backtest_figure(result: Backtest, reference: str, share: float) -> Figure:
     colours = dict(zip(result.methods, cycle(COLOURS)))
     for method, colour in colours.items():
         curves_ax.plot(curves[method][:0.2], color=colour)
-        density, _ = np.histogram(result.data["pit"].sel(method=method), edges, density=True)
+        density, _ = np.histogram(result.data["pit"].sel(forecaster=method), edges, density=True)
         pit_ax.stairs(density, edges, color=colour, baseline=None, linewidth=1.5)
     curves_ax.legend(curves_ax.lines, result.methods, frameon=False)
     curves_ax.plot([0, 0.2], [0, 0.2], color="0.6", linestyle=":")
@@ -78,12 +78,14 @@ def equity_figure(audit: EquityAudit, measure: str, districts: Sequence[object] 
         raise InputError(f"measure={measure!r} is not one of {listed(measures)}.")
     known = audit.data.indexes["district"]
     if districts is None:
-        districts = known[np.argsort(-(true + selected).sum(["method", "case"]).values)[:25]].tolist()
+        districts = known[np.argsort(-(true + selected).sum(["forecaster", "case"]).values)[:25]].tolist()
     if unknown := [district for district in districts if district not in known]:
         raise InputError(f"districts= names {listed(unknown)}, but the districts are {listed(known)}.")
     values, fair, label = measures[measure]
-    values = values.sel(district=list(districts)).transpose("method", "case", "district")
-    return dot_rows(dict(zip(values["method"].values, values.values, strict=True)), districts, label, fair)
+    values = values.sel(district=list(districts)).transpose("forecaster", "case", "district")
+    return dot_rows(
+        dict(zip(values["forecaster"].values, values.values, strict=True)), districts, label, fair
+    )
 
 
 @matplotlib.rc_context(STYLE)

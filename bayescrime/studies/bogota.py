@@ -114,7 +114,7 @@ class BogotaStudy:
         by_run = [
             xr.concat(
                 [self.results[model][one].drop_vars("mean_forecast") for model in models],
-                pd.Index(models, name="method"),
+                pd.Index(models, name="forecaster"),
                 join="inner",
             )
             for one in (range(len(self.truths)) if run is None else [run])
@@ -124,16 +124,16 @@ class BogotaStudy:
     def summary(self) -> pd.DataFrame:
         """`EquityAudit.summary`, with the half-width of each figure's 95% interval over runs."""
         by_run = pd.concat([self.audit(run=run).summary() for run in range(len(self.truths))])
-        grouped = by_run.groupby("method", sort=False)
+        grouped = by_run.groupby("forecaster", sort=False)
         margin = grouped.sem() * stats.t.ppf(0.975, len(self.truths) - 1)
-        return grouped.mean().join(margin, rsuffix="_margin")
+        return grouped.mean().join(margin.add_suffix("_margin"))
 
     def fitted(self) -> pd.DataFrame:
         """The fitted parameters of each model, averaged over the runs."""
         means = {
             model: pd.DataFrame([run.attrs for run in runs]).mean() for model, runs in self.results.items()
         }
-        return pd.DataFrame(means).T.dropna(how="all").rename_axis("method")
+        return pd.DataFrame(means).T.dropna(how="all").rename_axis("forecaster")
 
     def beside_paper(self) -> pd.DataFrame:
         """The paper's figures for its SEPP on reports, and ours, with a jackknife 95% interval over runs."""

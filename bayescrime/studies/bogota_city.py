@@ -17,7 +17,6 @@ from bayescrime.baselines.kernels import spread
 from bayescrime.datasets import schematic_bogota
 from bayescrime.errors import InputError
 from bayescrime.geo import as_areas, locate
-from bayescrime.geo.crs import LONLAT, project
 from bayescrime.geo.grid import Grid
 from bayescrime.io import match_ids
 from bayescrime.io.names import listed
@@ -26,7 +25,8 @@ from bayescrime.prediction.scores import Floats
 
 CELL_M = 1000
 #: The middle of the authors' map, and the same point rounded to a corner of our cells.
-MIDDLE_LONLAT, MIDDLE_M = (-74.105058, 4.553222), np.array([599_000.0, 503_000.0])
+MIDDLE = gpd.GeoSeries([shapely.Point(-74.105058, 4.553222)], crs=4326)
+MIDDLE_M = np.array([599_000.0, 503_000.0])
 #: The background: candidates a day, from equal Gaussians of this sd at these centres.
 BACKGROUND_A_DAY, BACKGROUND_SD_M = 100, 4500.0
 CENTRES_M = MIDDLE_M + [(x, y) for x in (-6000, 6000) for y in range(-30_000, 30_001, 10_000)]
@@ -53,9 +53,10 @@ def bogota_grid(boundaries: gpd.GeoDataFrame | None = None) -> Grid:
             f"The boundaries lack {len(absent)} of the 19 districts: {listed(absent)}. "
             f"Their ids, {listed(outlines.index, 3)}, must be the districts' names: check id=."
         )
-    shift = project(*np.array([MIDDLE_LONLAT]).T, LONLAT, survey.crs).ravel() - MIDDLE_M
+    shift = MIDDLE.to_crs(survey.crs).get_coordinates().to_numpy() - MIDDLE_M
     corners = np.mgrid[-40:40, -40:40].reshape(2, -1).T * CELL_M + MIDDLE_M
-    district = locate(*(corners + shift + CELL_M / 2).T, outlines.iloc[position])
+    x, y = (corners + shift + CELL_M / 2).T
+    district = locate(x, y, outlines.iloc[position])
     if len(lost := survey.index.delete(np.unique(district[district >= 0]))):
         raise InputError(f"These districts hold the centre of no 1 km cell in Bogotá: {listed(lost)}.")
     squares = shapely.box(*corners.T, *(corners + CELL_M).T)
@@ -125,7 +126,7 @@ def _candidates(grid: Grid, first: int, end: int, rng: np.random.Generator) -> l
     while len(day):
         place = place.round(3)
         column, row = ((place - grid.origin) // CELL_M + 1).astype(int).T
-        cell = raster[row.clip(0, len(raster) - 1), column.clip(0, raster.shape[1] - 1)]
+        cell = raster.flat[np.ravel_multi_index((row, column), raster.shape, mode="clip")]
         alive = np.flatnonzero((cell >= 0) & (day < end))
         generations.append((day[alive], *place[alive].T, cell[alive]))
         parent = alive.repeat(rng.poisson(BRANCHING_RATIO, len(alive)))
@@ -139,10 +140,10 @@ def _candidates(grid: Grid, first: int, end: int, rng: np.random.Generator) -> l
 def _intensity(grid: Grid, day: NDArray, x: Floats, y: Floats, days: range) -> Floats:
     """Expected candidates by day and cell. Delays rounded up to whole days are geometric."""
     weights = np.full(len(CENTRES_M), BACKGROUND_A_DAY / len(CENTRES_M))
-    background = spread(grid, *CENTRES_M.T, weights, BACKGROUND_SD_M, BACKGROUND_SD_M)
+    background = spread(grid, CENTRES_M[:, 0], CENTRES_M[:, 1], weights, BACKGROUND_SD_M, BACKGROUND_SD_M)
     fade, excited, seen, rows = np.exp(-1 / DECAY_DAYS), 0.0, 0, []
     for today in days:
-        new = slice(seen, seen := np.searchsorted(day, today))
+        new = slice(seen, seen := int(np.searchsorted(day, today)))
         weight = BRANCHING_RATIO * (1 - fade) * np.exp((day[new] + 1 - today) / DECAY_DAYS)
         excited = fade * excited + spread(grid, x[new], y[new], weight, SPREAD_M, SPREAD_M)
         rows.append(background + excited)

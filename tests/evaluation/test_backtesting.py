@@ -80,7 +80,14 @@ def test_differences_have_intervals_and_verdicts(result):
 
 def test_names_stay_text(result):
     assert "<b>" not in result._repr_html_()
-    result.plot().savefig(io.BytesIO())
+    figure = result.plot()
+    figure.savefig(io.BytesIO())
+    assert not any(text.get_parse_math() for text in figure.axes[0].get_legend().get_texts())
+
+
+def test_the_plot_gives_each_method_its_own_calibration(result):
+    flat, truth, _ = (patch.get_data().values for patch in result.plot().axes[1].patches)
+    assert flat.max() > 2.5 > truth.max()
 
 
 @pytest.mark.parametrize("refit_every", [None, 2])

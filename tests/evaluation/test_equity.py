@@ -42,7 +42,7 @@ def test_every_measure_on_a_worked_example(audit):
         }
     )
     pd.testing.assert_frame_equal(audit.table().loc["biased"].reset_index(drop=True), expected)
-    assert audit.summary().to_numpy() == pytest.approx(np.array([[0.5, 1, 23 / 33], [1, 0, 1]]))
+    assert audit.summary().to_numpy() == pytest.approx(np.array([[0.5, 1, 1, 23 / 33], [1, 0, 0, 1]]))
 
 
 def test_against_a_posterior_each_draw_is_a_case():
