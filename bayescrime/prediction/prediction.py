@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +16,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from bayescrime import geo, io
-from bayescrime.errors import DataWarning, InputError
+from bayescrime.errors import InputError
+from bayescrime.io.names import listed
+from bayescrime.io.tally import warn
 from bayescrime.prediction import display, overlay
 from bayescrime.prediction.export import about, write_places
 from bayescrime.prediction.hotspots import Hotspots, find_hotspots
@@ -197,12 +198,11 @@ class Prediction:
         places = gpd.GeoDataFrame(geometry=areas.geometry.values, index=areas.index)
         part_km2 = self.area_km2 if self.parts is None else parts.area.to_numpy() / 1e6
         _note_coverage(places, part_km2 @ shares * 1e6 / areas.area.to_numpy())
-        if population is not None and population not in areas:
-            raise InputError(f"population={population!r} is not a column of the areas: {list(areas)}.")
         if population is None and "population" in parts:
             places["population"] = parts["population"].to_numpy(float, na_value=0) @ shares
-        elif (column := population or "population") in areas:
-            places["population"] = io.as_numbers(areas[column]) * places.get("coverage", 1)
+        elif population is not None or "population" in areas:
+            residents = areas[io.find_column(areas, population or "population", "population")]
+            places["population"] = io.as_numbers(residents) * places.get("coverage", 1)
         if "district" in parts and not self._are_districts(areas):
             codes, names = pd.factorize(parts["district"], use_na_sentinel=False)
             ground = shares.T @ (overlay.membership(codes, len(names)) * part_km2[:, None])
@@ -319,10 +319,7 @@ def _note_coverage(places: gpd.GeoDataFrame, coverage: NDArray) -> None:
     if (coverage < 0.999).any():
         places["coverage"] = coverage.clip(max=1)
     if (short := places.index[coverage < 0.9]).size:
-        warnings.warn(
-            f"{len(short):,} of {len(places):,} areas reach well beyond the predicted places "
-            f"({', '.join(map(str, short[:5]))}{', ...' * (len(short) > 5)}). Their numbers count only "
-            "the part inside, whose share is in the column 'coverage'.",
-            DataWarning,
-            stacklevel=3,
+        warn(
+            f"{len(short):,} of {len(places):,} areas reach beyond the predicted places: {listed(short)}. "
+            "Their numbers count only the part inside, whose share is in the column 'coverage'."
         )

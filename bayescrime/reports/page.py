@@ -1,0 +1,51 @@
+"""From a template, its facts and its figures to one HTML file that needs nothing else."""
+
+import base64
+import io
+import os
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from bayescrime.errors import InputError
+from bayescrime.inference import Fit
+from bayescrime.io import whole_file
+from bayescrime.prediction.wording import Words, capital
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("bayescrime.reports"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["capital"] = capital
+
+
+def check_request(fit: Fit, path: str | os.PathLike[str]) -> None:
+    """Refuse a document that cannot be written, before any work is done."""
+    if not isinstance(fit, Fit):
+        raise InputError(
+            f"A document needs a fit, from .fit() or bayescrime.load(), not a {type(fit).__name__}."
+        )
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            f"End {Path(path).name!r} with .html. For a PDF, open that file in a browser and print it."
+        )
+
+
+def picture(figure: Figure, dpi: int = 130) -> str:
+    """The figure as the address of an embedded image."""
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=dpi, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def write_page(template: str, path: str | os.PathLike[str], words: Words, **facts: Any) -> Path:
+    html = _TEMPLATES.get_template(template).render(words=words, version=version("bayescrime"), **facts)
+    with whole_file(path) as temporary:
+        temporary.write_text(html, encoding="utf-8")
+    return Path(path)
