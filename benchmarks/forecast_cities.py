@@ -161,7 +161,7 @@ def main():
         week.plot().savefig(options.out / f"{name}.png", dpi=110)
     table = pd.concat(tables, names=["city"])
     table.to_csv(options.out / "scores.csv", float_format="%.4f")
-    print(f"\nMean over the cities\n{table.groupby('method', sort=False).mean().round(3).to_string()}")
+    print(f"\nMean over the cities\n{table.groupby('forecaster', sort=False).mean().round(3).to_string()}")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from bayescrime.prediction.scores import Floats
 HELD_OUT = 0.2
 WINDOWS = 8
 LEAST_FLOOR = 1e-3
+PATIENCE = 2
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,10 @@ class Floored:
 
 
 def tune(rules: Iterable[Rule], history: History) -> Floored:
-    """The rule and floor with the best log score over rolling windows in the last fifth of the history."""
+    """The rule and floor with the best log score over rolling windows in the last fifth of the history.
+
+    Give the rules from the least smooth, and cheapest, up: the search stops once it is clearly past the best.
+    """
     edges = np.unique(np.floor(history.days * np.linspace(1 - HELD_OUT, 1, WINDOWS + 1)))
     held_out = history.cell[history.span(edges[0], edges[-1])]
     if len(held_out) == 0 or history.day[0] >= edges[0]:
@@ -53,7 +57,13 @@ def tune(rules: Iterable[Rule], history: History) -> Floored:
         )
         return best.fun, Floored(rule, float(best.x))
 
-    return min(map(with_best_floor, rules), key=lambda scored: scored[0])[1]
+    tried = []
+    for rule in rules:
+        tried.append(with_best_floor(rule))
+        best = int(np.argmin([loss for loss, _ in tried]))
+        if len(tried) - best > PATIENCE:
+            break
+    return tried[best][1]
 
 
 def _even(history: History) -> Floats:
