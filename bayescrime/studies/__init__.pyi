@@ -1,2 +1,6 @@
 from .bogota import BogotaStudy as BogotaStudy
 from .bogota import bogota_study as bogota_study
+from .monthly import MonthlyStudy as MonthlyStudy
+from .monthly import sweep_grids as sweep_grids
+from .routines import routine_study as routine_study
+from .yearly import FeatureStudy as FeatureStudy

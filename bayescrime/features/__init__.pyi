@@ -1,0 +1,13 @@
+from .census import census_features as census_features
+from .checkins import checkin_features as checkin_features
+from .flows import transit_features as transit_features
+from .flows import trip_features as trip_features
+from .indices import diversity as diversity
+from .indices import local_quotient as local_quotient
+from .indices import offering_advantage as offering_advantage
+from .monthly import history_features as history_features
+from .monthly import lattice as lattice
+from .places import count_places as count_places
+from .places import venue_features as venue_features
+from .routes import route_features as route_features
+from .screening import screen as screen

@@ -1,0 +1,88 @@
+"""Features of a log of check-ins: where people go, and when."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from bayescrime.features.logs import Names, Source, batches, declared_crs, with_coordinates
+from bayescrime.features.placer import Placer, category_names, cross_count, report
+from bayescrime.features.places import profile, quotients
+from bayescrime.geo import as_areas
+
+SLOTS = [
+    f"{days}_{hours}"
+    for days in ("weekday", "weekend")
+    for hours in ("night", "morning", "afternoon", "evening")
+]
+_SLOT_SHARES = np.repeat([5, 2], 4) / 28
+# One or two visits are not a pattern.
+_FEWEST_POPULAR = 3
+
+
+def checkin_features(
+    checkins: Source,
+    areas: gpd.GeoDataFrame,
+    *,
+    time: Names,
+    venue: str | None = None,
+    category: str | None = None,
+    population: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    crs: Any = None,
+    buffer: float = 0,
+    dayfirst: bool | None = None,
+) -> pd.DataFrame:
+    """Check-ins in each area, from a frame or from CSV or Parquet files of any size, one row a check-in.
+
+    Parameters
+    ----------
+    venue
+        A column of venue ids. It adds the local quotient by venues, and the number of venues that are
+        popular in each six-hour part of weekdays and weekends. A venue is popular when it has at least three
+        check-ins in that part, and more an hour than it has over the whole week.
+    category
+        A column of kinds of venue. It adds counts, shares and diversity by category.
+    population
+        A column of the areas. It adds the local quotient by residents.
+    x, y, crs, buffer
+        As for `count_places`.
+    """
+    areas = as_areas(areas)
+    placer = Placer(areas, "Check-ins", declared_crs(checkins, x), crs, buffer)
+    checkins, x, y = with_coordinates(checkins, x, y)
+    labels = {"venue": venue, "category": category}
+    counts, visits = pd.DataFrame(index=areas.index), pd.Series()
+    for rows in batches(
+        checkins, areas, time=time, numbers={"x": x, "y": y}, labels=labels, dayfirst=dayfirst
+    ):
+        kind = category_names(rows["category"]) if category else pd.Series("all", rows.index)
+        faults = {"without a readable time": rows["time"].isna(), "without a category": kind.isna()}
+        point, area = placer.place(rows["x"], rows["y"], faults)
+        counts = counts.add(cross_count(area, kind.iloc[point], areas.index), fill_value=0)
+        if venue:
+            clock = rows["time"].iloc[point].dt
+            slot = 4 * (clock.day_of_week >= 5) + clock.hour // 6
+            seen = pd.DataFrame({"area": area, "venue": rows["venue"].array[point], "slot": slot.array})
+            visits = (
+                seen.value_counts(sort=False).add(visits, fill_value=0)
+                if len(visits)
+                else seen.value_counts()
+            )
+    report(placer)
+
+    total = counts.sum(axis=1).rename("checkins")
+    features, venues = [profile(counts.sort_index(axis=1), "checkin") if category else total], None
+    if venue:
+        by_slot = visits.unstack("slot", fill_value=0).reindex(columns=range(len(SLOTS)), fill_value=0)
+        busy = by_slot.to_numpy()
+        popular = (busy >= _FEWEST_POPULAR) & (busy > busy.sum(axis=1, keepdims=True) * _SLOT_SHARES + 1e-9)
+        home = by_slot.index.get_level_values("area")
+        columns = {
+            f"popular_{slot}": np.bincount(home, popular[:, i], len(areas)) for i, slot in enumerate(SLOTS)
+        }
+        features.append(pd.DataFrame(columns, index=areas.index))
+        venues = pd.Series(np.bincount(home, minlength=len(areas)), areas.index)
+    return pd.concat([*features, quotients(total, venues, areas, population)], axis=1)

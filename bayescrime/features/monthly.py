@@ -1,0 +1,92 @@
+"""The grids and past counts of Lin, Yen and Yu (2018).
+
+Grid-based crime prediction using geographical features. ISPRS Int. J. Geo-Inf. 7, 298.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy import sparse
+
+from bayescrime.errors import InputError
+from bayescrime.geo import as_areas, place_incidents
+
+YEAR = 12
+_SPANS = (1, 3, 6, 9, 12)
+_OWN = [f"last_{months}_months" for months in _SPANS] + ["a_year_ago"]
+LAGS = _OWN + [f"neighbours_{name}" for name in _OWN]
+_MOST_DIVISIONS = 500
+
+
+def lattice(city: gpd.GeoDataFrame, size: int, *, bounds: Sequence[float] | None = None) -> gpd.GeoDataFrame:
+    """The city cut into `size` × `size` equal steps of longitude and latitude, as areas indexed by `cell`.
+
+    `bounds` (west, south, east, north, in degrees) is the box to divide, by default the city's own. For
+    cells of a given size in metres, use `Grid`.
+    """
+    if size not in range(1, _MOST_DIVISIONS + 1):
+        raise InputError(f"size= is the number of cells a side, from 1 to {_MOST_DIVISIONS}; got {size}.")
+    outline = as_areas(city).to_crs(4326).make_valid().union_all()
+    west, south, east, north = outline.bounds if bounds is None else bounds
+    x, y = np.linspace(west, east, size + 1), np.linspace(south, north, size + 1)
+    row, column = np.divmod(np.arange(size**2), size)
+    boxes = shapely.box(x[column], y[row], x[column + 1], y[row + 1])
+    shapely.prepare(outline)
+    inside = shapely.intersects(outline, boxes)
+    cut = inside & ~shapely.contains(outline, boxes)
+    boxes[cut] = shapely.intersection(boxes[cut], outline)
+    # A parallel is curved in metres, so long edges need corners along the way.
+    cells = gpd.GeoDataFrame(
+        {"row": row, "column": column}, geometry=shapely.segmentize(boxes, 0.01), crs=4326
+    )
+    return as_areas(cells[inside & (shapely.area(boxes) > 1e-10)].rename_axis("cell"))
+
+
+def neighbours(areas: gpd.GeoDataFrame) -> sparse.csr_array:
+    """Which areas share an edge or a corner, as a matrix of ones with an empty diagonal."""
+    one, other = areas.sindex.query(areas.geometry, predicate="dwithin", distance=1)
+    apart = one != other
+    return sparse.csr_array((np.ones(apart.sum()), (one[apart], other[apart])), shape=(len(areas),) * 2)
+
+
+def month_edges(start: pd.Timestamp, end: pd.Timestamp) -> pd.DatetimeIndex:
+    """The limits of the whole months that lie between `start` and `end`, counted back from `end`."""
+    most = max(YEAR * (end.year - start.year) + end.month - start.month, 0)
+    edges = pd.DatetimeIndex([end - pd.DateOffset(months=back) for back in range(most, -1, -1)])
+    return edges[edges >= start]
+
+
+def monthly_counts(placed: pd.DataFrame, edges: pd.DatetimeIndex, places: int) -> np.ndarray:
+    """Counts (month, place) of the incidents from `place_incidents`, between successive `edges`."""
+    stops = np.searchsorted(placed["time"].to_numpy(), edges.to_numpy())
+    months = np.split(placed["district"].to_numpy(), stops)[1:-1]
+    return np.array([np.bincount(month, minlength=places) for month in months]).reshape(-1, places)
+
+
+def lagged(counts: np.ndarray, adjacent: sparse.csr_array) -> np.ndarray:
+    """The features `LAGS`, (place, feature), of the month that follows `counts` (month, place)."""
+    own = np.column_stack([*(counts[-months:].sum(axis=0) for months in _SPANS), counts[-YEAR]])
+    return np.hstack([own, adjacent @ own])
+
+
+def history_features(incidents: gpd.GeoDataFrame, areas: gpd.GeoDataFrame, *, before: Any) -> pd.DataFrame:
+    """Incidents in the 1, 3, 6, 9 and 12 months up to `before`, and in the coming month a year ago.
+
+    Each is given for the area and for its neighbours. As covariates they must end before the period that
+    is modelled, or the model is handed the counts that it is meant to explain.
+    """
+    areas, end = as_areas(areas), pd.Timestamp(before)
+    placed, _ = place_incidents(incidents, areas)
+    counts = monthly_counts(placed, month_edges(end - pd.DateOffset(months=YEAR), end), len(areas))
+    first, last = placed["time"].iloc[[0, -1]]
+    slack = pd.Timedelta(days=15)
+    if first > end - pd.DateOffset(months=YEAR) + slack or last < end - pd.DateOffset(months=1):
+        raise InputError(
+            f"These features need the twelve months up to before={end:%Y-%m-%d}, but the incidents run from "
+            f"{first:%Y-%m-%d} to {last:%Y-%m-%d}."
+        )
+    return pd.DataFrame(lagged(counts, neighbours(areas)), index=areas.index, columns=LAGS)

@@ -1,0 +1,111 @@
+"""The experiment of Al Boni and Gerber (2016): do people's routes improve tomorrow's forecast?"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from bayescrime.baselines.routines import RoutineActivity
+from bayescrime.errors import InputError
+from bayescrime.evaluation.intervals import pooled
+from bayescrime.features.routes import SLICE
+from bayescrime.geo import as_areas
+from bayescrime.geo.grid import Grid
+from bayescrime.prediction.forecaster import DAY, History
+from bayescrime.prediction.scores import CURVE_SHARES, curve_area, peak_gain, surveillance_curve
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MODELS = ["without routes", "with routes"]
+
+
+@dataclass(frozen=True, eq=False)
+class RoutineStudy:
+    """Incidents `caught` (day, model, share of area), all `incidents` (day,), and each day's fit."""
+
+    caught: np.ndarray
+    incidents: np.ndarray
+    daily_coefficients: pd.DataFrame
+    train_days: int
+
+    def curves(self) -> pd.DataFrame:
+        """Surveillance curves with and without routes, and the gain with its 95% interval at each share."""
+        table = pd.DataFrame(self.caught.sum(axis=0).T / self.incidents.sum(), CURVE_SHARES, _MODELS)
+        gain, lower, upper = pooled(self.caught[:, 1] - self.caught[:, 0], self.incidents[:, None])
+        return table.assign(gain=gain, lower=lower, upper=upper).rename_axis("share")
+
+    def summary(self) -> pd.Series:
+        """The areas under the curves, their difference with its 95% interval, and the peak gain.
+
+        The peak is the best of some 200 comparisons, so it is above zero even when routes are useless.
+        """
+        without, routed = self.curves()[_MODELS].to_numpy().T
+        gained = curve_area(self.caught[:, 1] - self.caught[:, 0])
+        gain, lower, upper = np.ravel(pooled(gained[:, None], self.incidents[:, None]))
+        peak, share = peak_gain(routed, without)
+        areas = {"area_without_routes": curve_area(without), "area_with_routes": curve_area(routed)}
+        gains = {
+            "gain": gain,
+            "gain_lower": lower,
+            "gain_upper": upper,
+            "peak_gain": peak,
+            "peak_share": share,
+        }
+        return pd.Series({"incidents": self.incidents.sum(), **areas, **gains}, dtype=float)
+
+    def coefficients(self) -> pd.DataFrame:
+        """The mean over the days of each coefficient of the model with routes, and its 95% interval."""
+        daily = self.daily_coefficients
+        columns = pooled(daily.to_numpy(), np.ones((len(daily), 1)), overlap=self.train_days)
+        return pd.DataFrame(np.transpose(columns), daily.columns, ["mean", "lower", "upper"])
+
+    def plot(self) -> "Figure":
+        """The surveillance plot, and the coefficients by kind of venue."""
+        from bayescrime.studies.feature_figures import routine_figure
+
+        return routine_figure(
+            self.curves(), self.summary(), self.coefficients().filter(like="route_", axis=0)
+        )
+
+
+def routine_study(
+    incidents: gpd.GeoDataFrame,
+    districts: gpd.GeoDataFrame,
+    routes: pd.DataFrame,
+    *,
+    start: Any,
+    end: Any,
+    cell_size: float = 200,
+    train_days: int = 7,
+    seed: int | None = None,
+) -> RoutineStudy:
+    """Refit and score `RoutineActivity` each day from `start` up to `end`, with and without `routes`.
+
+    Each incident is judged against the map for its own six-hour slice.
+    """
+    days = pd.date_range(pd.Timestamp(start).floor("D"), end, inclusive="left")
+    if days.empty:
+        raise InputError(f"There is no day from start={start!r} up to end={end!r}.")
+    everything = History.of(incidents, Grid(as_areas(districts), cell_size), None, days[-1] + DAY)
+    area = everything.grid.cells["area_m2"].to_numpy()
+    models = [
+        RoutineActivity(cell_size=cell_size, routes=own, train_days=train_days) for own in (None, routes)
+    ]
+    caught, totals, coefficients = np.zeros((len(days), 2, len(CURVE_SHARES))), np.zeros(len(days)), []
+    for i, morning in enumerate(days):
+        known = everything.before((morning - everything.start) / DAY)
+        totals[i] = everything.counts(known.days, known.days + 1).sum()
+        for j, model in enumerate(models):
+            rule = model.learn(known, seed)
+            for when, expected in rule.slices(known, 1).items():
+                first = (when - everything.start) / DAY
+                observed = everything.counts(first, first + SLICE / DAY)
+                if observed.any():
+                    caught[i, j] += observed.sum() * surveillance_curve(expected, observed, area)
+        coefficients.append(rule.coefficients)
+    if not totals.any():
+        raise InputError(f"No incident falls from start={start!r} up to end={end!r}.")
+    return RoutineStudy(caught, totals, pd.DataFrame(coefficients, days), train_days)
