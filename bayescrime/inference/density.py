@@ -1,0 +1,160 @@
+"""A PyMC model's log density and gradient, compiled once for each form of model."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.pytensorf import rewrite_pregrad
+from pytensor.graph.basic import equal_computations
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import ancestors
+
+from bayescrime.errors import InputError
+
+
+@dataclass(frozen=True)
+class _Compiled:
+    backend: str
+    inputs: list[Any]
+    outputs: list[Any]
+    function: Callable[..., Sequence[Any]]
+
+    def serves(self, backend: str, inputs: list[Any], outputs: list[Any]) -> bool:
+        return (
+            backend == self.backend
+            and [v.type for v in inputs + outputs] == [v.type for v in self.inputs + self.outputs]
+            and equal_computations(outputs, self.outputs, inputs, self.inputs)
+        )
+
+
+_compiled: list[_Compiled] = []
+_compiling = threading.Lock()
+
+
+class Density:
+    """The log posterior of `model` as a function of one flat, unconstrained vector.
+
+    Everything held in `pm.Data` is an argument of the compiled function, so a model of the same form
+    with other data, of any size, reuses it. Calls release the interpreter lock.
+
+    Attributes
+    ----------
+    slices
+        Where each free variable lies in the vector, by name.
+    names
+        What `expand` returns: free variables and deterministics, then `log_prior` (of the free variables)
+        and `log_likelihood` (observed variables and potentials). Latent effects, whose terms are named
+        `*_raw` or `*_prior`, count in neither, since power-scaling them says nothing about the user's priors.
+    """
+
+    def __init__(self, model: pm.Model, backend: str = "numba") -> None:
+        if backend not in ("numba", "jax"):
+            raise InputError(f"backend must be 'numba' or 'jax', not {backend!r}.")
+        self.model, self.backend = model, backend
+        reported = model.free_RVs + model.deterministics
+        self.names = [variable.name for variable in reported] + ["log_prior", "log_likelihood"]
+        outputs = _graph(model, reported)
+        self._data = [v for v in ancestors(outputs) if isinstance(v, pytensor.compile.SharedVariable)]
+        self._function = _compile(backend, model.value_vars, self._data, outputs)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take up the model's current data, after `pm.set_data`."""
+        self._arguments = [np.asarray(v.get_value(borrow=True), order="C") for v in self._data]
+        sizes = {name: int(length.eval(mode="FAST_COMPILE")) if length.owner else _value(length)
+                 for name, length in self.model.dim_lengths.items()}  # fmt: skip
+        self.slices: dict[str, slice] = {}
+        self._layout: list[tuple[slice, tuple[int, ...]]] = []
+        self.size = 0
+        for variable, value in zip(self.model.free_RVs, self.model.value_vars, strict=True):
+            dims = self.model.named_vars_to_dims.get(variable.name)
+            if value.ndim == 0 or (dims and self.model.rvs_to_transforms[variable] is None):
+                shape = tuple(sizes[dim] for dim in dims or ())
+            else:
+                shape = self.model.initial_point()[value.name].shape
+            self.slices[variable.name] = slice(self.size, self.size + int(np.prod(shape)))
+            self._layout.append((self.slices[variable.name], shape))
+            self.size = self.slices[variable.name].stop
+        if self.backend == "jax":
+            self._function = _bind_jax(self._function, self._arguments)
+
+    def initial_point(self) -> np.ndarray:
+        """The model's own starting values, unconstrained."""
+        point = self.model.initial_point()
+        return np.concatenate([point[value.name].ravel() for value in self.model.value_vars])
+
+    def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log density and its gradient."""
+        results = self._evaluate(x)
+        return float(results[0]), np.concatenate(results[1 : 1 + len(self._layout)], axis=None)
+
+    def expand(self, x: np.ndarray) -> Mapping[str, np.ndarray]:
+        """The model's variables at `x`, on their own scales."""
+        values = self._evaluate(x)[1 + len(self._layout) :]
+        return {name: np.array(value) for name, value in zip(self.names, values, strict=True)}
+
+    def _evaluate(self, x: np.ndarray) -> Sequence[Any]:
+        return self._function(*[x[where].reshape(shape) for where, shape in self._layout], *self._arguments)
+
+
+def _value(length: Any) -> int:
+    return int(length.get_value() if hasattr(length, "get_value") else length.data)
+
+
+def _graph(model: pm.Model, reported: list[Any]) -> list[Any]:
+    """The log posterior, then the values of `reported`, the log prior and the log likelihood."""
+    variables = model.free_RVs + model.observed_RVs + model.potentials
+    groups: dict[str, list[Any]] = {"prior": [], "latent": [], "likelihood": []}
+    for variable, term in zip(variables, model.logp(variables, sum=False, jacobian=False), strict=True):
+        group = "prior" if variable in model.free_RVs else "likelihood"
+        groups["latent" if variable.name.endswith(("_raw", "_prior")) else group].append(term.sum())
+    prior, latent, likelihood = (pt.add(np.float64(0), *terms) for terms in groups.values())
+    jacobians = [
+        transform.log_jac_det(model.rvs_to_values[variable], *variable.owner.inputs).sum()
+        for variable in model.free_RVs
+        if (transform := model.rvs_to_transforms[variable]) is not None
+    ]
+    others = model.replace_rvs_by_values([*jacobians, *reported])
+    return [
+        pt.add(prior, latent, likelihood, *others[: len(jacobians)]),
+        *others[len(jacobians) :],
+        prior,
+        likelihood,
+    ]
+
+
+def _compile(backend: str, values: list[Any], data: list[Any], outputs: list[Any]) -> Callable[..., Any]:
+    stand_ins = [variable.type() for variable in data]
+    if data:
+        outputs = graph_replace(outputs, dict(zip(data, stand_ins, strict=True)))
+    inputs = [*values, *stand_ins]
+    with _compiling:
+        for known in _compiled:
+            if known.serves(backend, inputs, outputs):
+                return known.function
+        with pm.Model(model=None, check_bounds=False):
+            logp, *rest = rewrite_pregrad(outputs)
+            gradient = pytensor.grad(logp, values)
+            function = pm.compile(
+                inputs, [logp, *gradient, *rest], mode=backend.upper(), on_unused_input="ignore"
+            ).vm.jit_fn
+        if backend == "numba":
+            function.targetoptions["nogil"] = True
+        _compiled.append(_Compiled(backend, inputs, outputs, function))
+        return function
+
+
+def _bind_jax(function: Any, arguments: list[np.ndarray]) -> Callable[..., Any]:
+    """JAX needs sizes while it traces, so whole-number scalars are static and arrays go to the device once."""
+    import jax
+
+    static = [i - len(arguments) for i, a in enumerate(arguments) if a.ndim == 0 and a.dtype.kind == "i"]
+    arguments[:] = [
+        a.item() if i - len(arguments) in static else jax.device_put(a) for i, a in enumerate(arguments)
+    ]
+    return jax.jit(getattr(function, "__wrapped__", function), static_argnums=static)

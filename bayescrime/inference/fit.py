@@ -1,0 +1,145 @@
+"""What every fitted model can do."""
+
+import warnings
+from abc import ABC, abstractmethod
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescrime.errors import FitWarning, InputError
+from bayescrime.inference.diagnosis import Check, Diagnosis, convergence_checks, mixing
+from bayescrime.inference.storage import write_fit
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+def interval(draws: np.ndarray, prob: float = 0.95) -> dict[str, np.ndarray]:
+    """The `mean`, and the equal-tailed `lower` and `upper`, over the first axis."""
+    if not 0 < prob < 1:
+        raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
+    lower, upper = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+    return {"mean": draws.mean(axis=0), "lower": lower, "upper": upper}
+
+
+class Fit(ABC):
+    """A model's posterior, with the data that it predicts from.
+
+    Attributes
+    ----------
+    idata
+        The draws, as an ArviZ DataTree.
+    spec
+        The model description that was fitted.
+    tally
+        Rows `read` and `used`, and those left out, by reason.
+    """
+
+    kind: ClassVar[str]
+    idata: xr.DataTree
+    spec: Any
+    tally: dict[str, int]
+
+    @property
+    @abstractmethod
+    def model(self) -> "pm.Model":
+        """The PyMC model that was sampled."""
+
+    @property
+    @abstractmethod
+    def headline(self) -> list[str]:
+        """The parameters that are summarised and must converge."""
+
+    @abstractmethod
+    def prior_draws(self, n: int = 1000, seed: int | None = None) -> xr.Dataset:
+        """Draws of the headline parameters from their priors."""
+
+    @abstractmethod
+    def model_checks(self) -> list[Check]:
+        """Tests of whether the model suits the data. They take longer than `diagnose`."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """A sentence or two on what was fitted to what."""
+
+    @abstractmethod
+    def _own_checks(self) -> list[Check]:
+        """Checks beyond convergence that `diagnose` includes, such as the error of an approximation."""
+
+    @abstractmethod
+    def _contents(self) -> dict[str, Any]:
+        """What `from_saved` needs beside `idata`; see `storage.write_fit`."""
+
+    @classmethod
+    @abstractmethod
+    def from_saved(cls, idata: xr.DataTree, contents: dict[str, Any]) -> Self:
+        """Rebuild the fit that `save` wrote."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The keys of the caveats that every output must state."""
+        return () if self.diagnose().ok else ("failed_checks",)
+
+    def draws(self, name: str) -> np.ndarray:
+        """A posterior variable with its chains joined, (draw, ...)."""
+        values = self.idata["posterior"][name].values
+        return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """The headline parameters: mean, sd, equal-tailed interval and convergence."""
+        tables = []
+        for name in self.headline:
+            variable = self.idata["posterior"][name]
+            labels = pd.MultiIndex.from_product([variable[dim].values for dim in variable.dims[2:]] or [[""]])
+            index = [f"{name}[{', '.join(map(str, key))}]" if variable.ndim > 2 else name for key in labels]
+            draws = self.draws(name).reshape(-1, len(index))
+            r_hat, bulk, tail = mixing(variable.values).reshape(3, -1)
+            columns = {"mean": None, "sd": draws.std(axis=0)} | interval(draws, prob)
+            tables.append(pd.DataFrame(columns | {"ess_bulk": bulk, "ess_tail": tail, "r_hat": r_hat}, index))
+        return pd.concat(tables).rename_axis("parameter")
+
+    def diagnose(self) -> Diagnosis:
+        """Whether the draws can be trusted: `.ok`, and the `.reasons` if not."""
+        return self._diagnosis
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return Diagnosis((*convergence_checks(self.idata, self.headline), *self._own_checks()))
+
+    def warn_if_unsound(self) -> Self:
+        if not self.diagnose().ok:
+            reasons = " ".join(self.diagnose().reasons)
+            warnings.warn(
+                f"This fit failed its checks, so do not act on it. {reasons}", FitWarning, stacklevel=3
+            )
+        return self
+
+    def save(self, path: str | Path) -> Path:
+        """Write the fit, whole or not at all, to one netCDF file that `bayescrime.load` opens.
+
+        The file holds the data that were fitted. For a point process that is every incident's time and place,
+        so guard it as you guard the incidents.
+        """
+        write_fit(path, self.kind, self.idata, self._contents())
+        return Path(path)
+
+    def __repr__(self) -> str:
+        return f"{self.describe()}\n{self._verdict()}\n{self.summary().round(3).to_string(max_rows=30)}"
+
+    def _repr_html_(self) -> str:
+        table = self.summary().to_html(max_rows=30, float_format=_number, na_rep="")
+        colour = "inherit" if self.diagnose().ok else "#b3261e"
+        return f"<p>{escape(self.describe())}</p><p style='color: {colour}'><b>{escape(self._verdict())}</b></p>{table}"
+
+    def _verdict(self) -> str:
+        reasons = self.diagnose().reasons
+        return f"The fit FAILED its checks. {' '.join(reasons)}" if reasons else "The fit passed its checks."
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3f}"

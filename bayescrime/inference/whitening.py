@@ -1,0 +1,137 @@
+"""A linear change of variables that makes a posterior look like a standard normal to the sampler."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+import scipy.optimize
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from bayescrime.inference.density import Density
+
+
+class SparseRoot:
+    """R with R Rᵀ = precision⁻¹, for a sparse positive definite precision."""
+
+    def __init__(self, precision: sp.sparray) -> None:
+        lu = splu(
+            sp.csc_array(precision), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
+        )
+        below = sp.csc_array(sp.tril(lu.L, -1))
+        self._scale = 1 / np.sqrt(lu.U.diagonal())
+        self._factor = (below.indptr.astype(np.uint32), below.indices.astype(np.uint32), below.data)
+        self._order = lu.perm_c
+
+    def times(self, z: np.ndarray) -> np.ndarray:
+        return _solve_upper(*self._factor, z * self._scale)[self._order]
+
+    def transpose_times(self, gradient: np.ndarray) -> np.ndarray:
+        permuted = np.empty_like(gradient)
+        permuted[self._order] = gradient
+        return _solve_lower(*self._factor, permuted) * self._scale
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _solve_upper(starts: np.ndarray, rows: np.ndarray, values: np.ndarray, x: np.ndarray) -> np.ndarray:
+    for column in range(len(x) - 1, -1, -1):
+        total = 0.0
+        for entry in range(starts[column], starts[column + 1]):
+            total += values[entry] * x[rows[entry]]
+        x[column] -= total
+    return x
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _solve_lower(starts: np.ndarray, rows: np.ndarray, values: np.ndarray, x: np.ndarray) -> np.ndarray:
+    for column in range(len(x)):
+        known = x[column]
+        for entry in range(starts[column], starts[column + 1]):
+            x[rows[entry]] -= values[entry] * known
+    return x
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """x = centre + T z. It changes how fast chains mix, never what they converge to.
+
+    The vector has three blocks: a few `head` coordinates that everything else moves with, a `field` with
+    a sparse precision, and the rest, which are scaled one by one.
+    """
+
+    centre: np.ndarray
+    scale: np.ndarray
+    head: np.ndarray
+    # (head, size): how far each coordinate moves for a unit step in each whitened head coordinate.
+    shear: np.ndarray
+    field: slice
+    root: SparseRoot | None
+
+    @classmethod
+    def at(
+        cls,
+        density: Density,
+        centre: np.ndarray,
+        *,
+        head: np.ndarray | None = None,
+        scale: np.ndarray | None = None,
+        field: slice = slice(0, 0),
+        root: SparseRoot | None = None,
+    ) -> "Whitening":
+        """Measure the curvature along `head` (by default, every coordinate) by differences of the gradient."""
+        head = np.arange(density.size) if head is None else head
+        scale = np.ones(density.size) if scale is None else scale.copy()
+        scale[head] = 0.0
+        given_head = cls(centre, scale, head, np.zeros((len(head), density.size)), field, root)
+        gradient, step = density(centre)[1], 1e-5
+        curvature, follow = np.zeros((2, len(head), density.size))
+        for row, coordinate in enumerate(head):
+            moved = centre.copy()
+            moved[coordinate] += step
+            curvature[row] = (gradient - density(moved)[1]) / step
+            follow[row] = centre - given_head.position(given_head.pull(curvature[row]))
+            follow[row, coordinate] = 1.0
+        marginal = follow @ curvature.T
+        # Away from the mode the marginal curvature can have any sign. Bounds on it keep steps sensible.
+        size = np.sqrt(np.abs(curvature[:, head].diagonal()).clip(min=1.0))
+        values, vectors = np.linalg.eigh((marginal + marginal.T) / 2 / np.outer(size, size))
+        factor = vectors / np.sqrt(np.abs(values).clip(min=1e-4)) / size[:, None]
+        vectors, sds, _ = np.linalg.svd(factor)
+        return cls(centre, scale, head, (vectors * sds.clip(max=1.5)) @ vectors.T @ follow, field, root)
+
+    def position(self, z: np.ndarray) -> np.ndarray:
+        x = z * self.scale
+        if self.root:
+            x[self.field] = self.root.times(z[self.field])
+        x += z[self.head] @ self.shear
+        x += self.centre
+        return x
+
+    def pull(self, gradient: np.ndarray) -> np.ndarray:
+        """A gradient in x as a gradient in z."""
+        pulled = gradient * self.scale
+        if self.root:
+            pulled[self.field] = self.root.transpose_times(gradient[self.field])
+        pulled[self.head] = self.shear @ gradient
+        return pulled
+
+    def climb(self, density: Density, steps: int) -> np.ndarray:
+        """Move from the centre towards the mode."""
+
+        def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
+            logp, gradient = density(self.position(z))
+            return (-logp, -self.pull(gradient)) if np.isfinite(logp) else (1e100, np.zeros_like(z))
+
+        options = {"maxiter": steps, "maxcor": 6, "gtol": 0.02, "ftol": 1e-12}
+        found = scipy.optimize.minimize(
+            loss, np.zeros(density.size), jac=True, method="L-BFGS-B", options=options
+        )
+        return self.position(found.x)
+
+
+def whiten_at_mode(density: Density, start: np.ndarray | None = None) -> Whitening:
+    """The Laplace approximation of a model with a few dozen parameters."""
+    centre = density.initial_point() if start is None else start
+    for _ in range(2):
+        centre = Whitening.at(density, centre).climb(density, steps=100)
+    return Whitening.at(density, centre)
