@@ -14,7 +14,7 @@ from bayescrime.prediction.forecaster import History, PointForecaster, Rule
 
 type Settings = Mapping[str, Sequence[Any]]
 
-_FORESTS = {"n_estimators": [100], "max_features": [1 / 3], "max_depth": [8, 16, None]}
+_FORESTS: Settings = {"n_estimators": [100], "max_features": [1 / 3], "max_depth": [8, 16, None]}
 #: What is tried by default: a few points inside the paper's ranges, as scikit-learn names them.
 SETTINGS: dict[str, Settings] = {
     "random_forest": _FORESTS,

@@ -6,10 +6,12 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from bayescrime.errors import InputError
 from bayescrime.features.logs import Names, Source, batches, declared_crs, with_coordinates
 from bayescrime.features.placer import Placer, category_names, cross_count, report
 from bayescrime.features.places import profile, quotients
 from bayescrime.geo import as_areas
+from bayescrime.io import time_resolution
 
 SLOTS = [
     f"{days}_{hours}"
@@ -54,12 +56,15 @@ def checkin_features(
     placer = Placer(areas, "Check-ins", declared_crs(checkins, x), crs, buffer)
     checkins, x, y = with_coordinates(checkins, x, y)
     labels = {"venue": venue, "category": category}
-    counts, visits = pd.DataFrame(index=areas.index), pd.Series()
+    counts, visits, clocked = pd.DataFrame(index=areas.index), pd.Series(), False
     for rows in batches(
         checkins, areas, time=time, numbers={"x": x, "y": y}, labels=labels, dayfirst=dayfirst
     ):
         kind = category_names(rows["category"]) if category else pd.Series("all", rows.index)
         faults = {"without a readable time": rows["time"].isna(), "without a category": kind.isna()}
+        if venue:
+            faults["without a venue"] = rows["venue"].isna()
+            clocked |= time_resolution(rows["time"]) in ("hour", "exact")
         point, area = placer.place(rows["x"], rows["y"], faults)
         counts = counts.add(cross_count(area, kind.iloc[point], areas.index), fill_value=0)
         if venue:
@@ -76,6 +81,8 @@ def checkin_features(
     total = counts.sum(axis=1).rename("checkins")
     features, venues = [profile(counts.sort_index(axis=1), "checkin") if category else total], None
     if venue:
+        if not clocked:
+            raise InputError("Popular hours need clock times. Check time=, or leave venue= out.")
         by_slot = visits.unstack("slot", fill_value=0).reindex(columns=range(len(SLOTS)), fill_value=0)
         busy = by_slot.to_numpy()
         popular = (busy >= _FEWEST_POPULAR) & (busy > busy.sum(axis=1, keepdims=True) * _SLOT_SHARES + 1e-9)

@@ -20,6 +20,7 @@ _ROWS, _COLUMNS = 2048, 256
 _SEAM_M = 0.001
 # A straight edge this short stays straight, to well within the seam, in any CRS.
 _STRAIGHT_M = 100
+_MOST_OVERLAP = 50
 
 
 class AreaJoin:
@@ -35,6 +36,12 @@ class AreaJoin:
         self.index = areas.index
         self._once = buffer == 0
         grown = areas.buffer(_SEAM_M, join_style="mitre") if self._once else areas.buffer(buffer, 8)
+        depth = grown.area.sum() / shapely.box(*grown.total_bounds).area
+        if depth > _MOST_OVERLAP:
+            raise InputError(
+                f"Grown by {buffer:g} m, the areas lie {depth:.0f} deep on average, and the limit is "
+                f"{_MOST_OVERLAP}. Use a shorter distance, or larger areas."
+            )
         polygons = grown.segmentize(_STRAIGHT_M).to_crs(crs)
         west, south, east, north = polygons.total_bounds
         self._origin = np.array([west, south])

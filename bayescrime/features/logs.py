@@ -9,7 +9,6 @@ from typing import Any
 import duckdb
 import geopandas as gpd
 import pandas as pd
-import shapely
 
 from bayescrime.errors import InputError
 from bayescrime.geo.crs import time_zone
@@ -63,7 +62,7 @@ def batches(
     numeric = {key: name for key, name in numbers.items() if name is not None}
     clock = {f"time {position}": name for position, name in enumerate(as_list(time))}
     wanted = clock | numeric | {key: name for key, name in labels.items() if name is not None}
-    zone = time_zone(*shapely.get_coordinates(areas.centroid).T, areas.crs)
+    zone = time_zone(areas.centroid.x.to_numpy(), areas.centroid.y.to_numpy(), areas.crs)
 
     def timed(frame: pd.DataFrame, dayfirst: bool | None) -> pd.DataFrame:
         written = frame[list(clock)].set_axis(list(clock.values()), axis=1)

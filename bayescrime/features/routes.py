@@ -101,13 +101,16 @@ def route_features(
     ends, stops = split_routes(visits, code[visits["site"]], len(names), learnt)
     earlier = visits[visits["time"] < learnt]
     weights = inverse_frequency(split_routes(earlier, code[earlier["site"]], len(names), learnt)[1])
-    vectors = pd.DataFrame(tf_idf(stops, weights), columns="route_" + names).assign(
-        route_stops=stops.sum(axis=1)
+    vectors = np.column_stack([tf_idf(stops, weights), stops.sum(axis=1)])
+    route, place = _nearby(sites, home, areas, reach)[ends["site"].to_numpy()].tocoo().coords
+    slot, slices = pd.factorize(ends["time"].dt.floor(SLICE) + LAG, sort=True)
+    group, keys = pd.factorize(slot[route] * len(areas) * by_slice + place, sort=True)
+    totals = sparse.csr_array((np.ones(len(route)), (group, route)), (len(keys), len(ends))) @ vectors
+    people = sparse.csr_array(
+        (np.ones(len(route)), (group, ends["person"].to_numpy()[route])), (len(keys), len(visits))
     )
-    nearby = _nearby(sites, home, areas, reach)[ends["site"].to_numpy()].tocoo()
-    keys = [nearby.col, *([ends["time"].dt.floor(SLICE).array[nearby.row] + LAG] if by_slice else [])]
-    sums = vectors.iloc[nearby.row].groupby(keys).sum()
-    shown = ends["person"].iloc[nearby.row].groupby(keys).nunique() >= fewest_people
+    shown = np.diff(people.indptr) >= fewest_people
+    sums = pd.DataFrame(totals, keys, [*"route_" + names, "route_stops"])[shown]
     if not shown.all():
         warn(
             f"{(~shown).sum():,} of {len(shown):,} sums cover fewer than fewest_people={fewest_people} "
@@ -115,10 +118,10 @@ def route_features(
         )
     if not by_slice:
         weeks = visits["time"].dt.floor("D").nunique() / 7
-        return (sums[shown] / weeks).reindex(range(len(areas)), fill_value=0).set_axis(areas.index)
-    place, when = (sums[shown].index.get_level_values(level) for level in (0, 1))
-    index = pd.MultiIndex.from_arrays([when, areas.index[place]], names=["slice", areas.index.name])
-    features = sums[shown].set_axis(index).sort_index()
+        return (sums / weeks).reindex(range(len(areas)), fill_value=0).set_axis(areas.index)
+    slot, place = np.divmod(keys[shown], len(areas))
+    index = pd.MultiIndex.from_arrays([slices[slot], areas.index[place]], names=["slice", areas.index.name])
+    features = sums.set_axis(index).sort_index()
     first, last = (visits["time"].agg(["min", "max"]).dt.floor("D") + LAG).map(str)
     features.attrs = {"learnt_until": str(learnt), "first_day": first, "last_day": last, "places": len(areas)}
     return features
@@ -176,7 +179,7 @@ def _venues(
         warn(f"Left out {(~usable).sum():,} of {len(table):,} venues without coordinates or a category.")
     coordinates = across.to_numpy()[usable], up.to_numpy()[usable]
     sites = project(*coordinates, source_crs(*coordinates, declared_crs(table, x), crs), areas.crs)
-    return np.nan_to_num(sites.T, posinf=1e12), kinds[usable], locate(*sites, areas)
+    return np.nan_to_num(sites.T, posinf=1e12), kinds[usable], locate(sites[0], sites[1], areas)
 
 
 def _nearby(sites: np.ndarray, home: np.ndarray, areas: gpd.GeoDataFrame, reach: float) -> sparse.csr_array:

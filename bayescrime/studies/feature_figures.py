@@ -22,7 +22,8 @@ def importance_figure(
 ) -> Figure:
     """See `FeatureStudy.plot_features`."""
     figure = Figure((11, 5.5), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=[5, 6])
+    halves = figure.add_gridspec(1, 2, width_ratios=[5, 6])
+    left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     palette = dict(zip(groups, cycle(COLOURS)))
     colour = {column: palette[name] for name, columns in groups.items() for column in columns}
     axes = left.subplots()

@@ -90,7 +90,8 @@ class MonthlyStudy:
         self, method: str, *, features: FeatureSet = "all", refit: bool = True, seed: int | None = None
     ) -> pd.DataFrame:
         """The cells that a method flags, (month, cell). With `refit=False` it is trained once, at `start`."""
-        design, rows = self._design_of(features), []
+        design = self._design_of(features)
+        rows: list[np.ndarray] = []
         for month in self._tested:
             if refit or not rows:
                 classifier = train(method, design, self.counts[:month], seed)

@@ -34,7 +34,7 @@ class RoutineStudy:
     def curves(self) -> pd.DataFrame:
         """Surveillance curves with and without routes, and the gain with its 95% interval at each share."""
         table = pd.DataFrame(self.caught.sum(axis=0).T / self.incidents.sum(), CURVE_SHARES, _MODELS)
-        gain, lower, upper = pooled(self.caught[:, 1] - self.caught[:, 0], self.incidents[:, None])
+        gain, lower, upper = self._gain(self.caught[:, 1] - self.caught[:, 0])
         return table.assign(gain=gain, lower=lower, upper=upper).rename_axis("share")
 
     def summary(self) -> pd.Series:
@@ -44,7 +44,7 @@ class RoutineStudy:
         """
         without, routed = self.curves()[_MODELS].to_numpy().T
         gained = curve_area(self.caught[:, 1] - self.caught[:, 0])
-        gain, lower, upper = np.ravel(pooled(gained[:, None], self.incidents[:, None]))
+        gain, lower, upper = np.ravel(self._gain(gained[:, None]))
         peak, share = peak_gain(routed, without)
         areas = {"area_without_routes": curve_area(without), "area_with_routes": curve_area(routed)}
         gains = {
@@ -69,6 +69,14 @@ class RoutineStudy:
         return routine_figure(
             self.curves(), self.summary(), self.coefficients().filter(like="route_", axis=0)
         )
+
+    def _gain(self, daily: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The gain an incident, and its bounds, from each day's total (day, score)."""
+        gain, _, upper = pooled(daily, self.incidents[:, None])
+        # Marking down the few cells with routes gives nearly every incident a tiny gain, and a rare one a
+        # large loss that the sample may lack. So the interval allows for one such incident.
+        margin = np.hypot(upper - gain, 2 / self.incidents.sum())
+        return gain, gain - margin, gain + margin
 
 
 def routine_study(

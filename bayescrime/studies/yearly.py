@@ -200,7 +200,7 @@ class FeatureStudy:
         return self._trees(columns, model, seen).predict(self.features[columns])
 
     def _scores(self, groups: Names, model: str) -> dict[str, float]:
-        scores = {}
+        scores: dict[str, float] = {}
         for test in self.counts:
             fold = self.folds if test == "geographical" else np.zeros_like(self.folds)
             mse = (self.errors(groups, model, test)["error"] ** 2).groupby(fold).mean()

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+from bayescrime.errors import InputError
 from bayescrime.features import checkin_features, logs, venue_features
 
 XY = {"x": "lon", "y": "lat"}
@@ -23,6 +24,10 @@ def test_popular_hours(checkins, areas):
         ("a", "popular_weekday_morning"): 1,
         ("a", "popular_weekend_evening"): 1,
     }
+    with pytest.raises(InputError, match="clock times"):
+        checkin_features(
+            checkins.assign(when=checkins["when"].dt.date), areas, time="when", venue="venue", **XY
+        )
 
 
 def test_a_venue_that_is_evenly_busy_has_no_popular_hours(areas, at):

@@ -36,6 +36,8 @@ def test_shared_edges_and_corners_count_once():
     assert point.tolist() == list(range(51))
 
 
-def test_a_negative_buffer_is_refused(areas):
+def test_absurd_buffers_are_refused(areas):
+    with pytest.raises(InputError, match="deep on average"):
+        AreaJoin(areas.iloc[[0, 1, 2] * 30].reset_index(), 4326, 50_000)
     with pytest.raises(InputError, match="buffer="):
         AreaJoin(areas, 4326, -1)
