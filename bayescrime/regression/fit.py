@@ -1,0 +1,300 @@
+"""A fitted rate regression."""
+
+from dataclasses import fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special
+
+from bayescrime.errors import InputError
+from bayescrime.inference import Check, Fit, Prior, interval
+from bayescrime.prediction import Prediction
+from bayescrime.prediction.levels import DAYS_A_YEAR
+from bayescrime.regression import checks
+from bayescrime.regression.assembly import DENSE_AREAS, Setup
+from bayescrime.regression.data import Rows, read_rows
+from bayescrime.regression.drawing import has_exact_model, typical_values
+from bayescrime.regression.effects import effects_table
+from bayescrime.regression.left_out import left_out_table, simulate_counts
+from bayescrime.regression.model import RateRegression
+from bayescrime.regression.predicting import Predictor, id_keys
+from bayescrime.regression.record import saved_surface
+from bayescrime.regression.strata import pick
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+Of = Literal["true", "reported"] | None
+
+
+class RegressionFit(Fit):
+    """The posterior of a `RateRegression`. ``beta`` is in the user's units, on the scale of the log rate."""
+
+    kind = "regression"
+    spec: RateRegression
+
+    def __init__(self, setup: Setup, idata: xr.DataTree, tally: dict[str, int]) -> None:
+        self.setup, self.spec, self.idata, self.tally = setup, setup.spec, idata, tally
+        self._loo: dict[float, pd.DataFrame] = {}
+
+    @property
+    def areas(self) -> gpd.GeoDataFrame:
+        """The areas that were fitted or predicted, with their ``count`` (over all periods) and ``population``."""
+        by_area = self.setup.rows.table.groupby("area")
+        columns = {"count": by_area["count"].sum(min_count=1).to_numpy()}
+        if self.spec.population:
+            columns["population"] = by_area["population"].mean().to_numpy()
+        return self.setup.rows.areas.assign(**columns)
+
+    @property
+    def outcome(self) -> str:
+        return self.setup.formula.outcome
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        """The priors, by name. ``beta`` is that of each slope, for one standard deviation of its term."""
+        return dict(self.setup.priors)
+
+    @property
+    def headline(self) -> list[str]:
+        return [str(name) for name in self.idata["posterior"].data_vars if name not in _NOT_HEADLINE]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        reporting = self.spec.reporting
+        return (*(("reported_only",) if reporting is None else reporting.notes), *super().notes)
+
+    @cached_property
+    def model(self) -> "pm.Model":
+        from bayescrime.regression.density import exact_model, tabulated_model
+
+        if has_exact_model(self.setup) or "table" not in self.idata.children:
+            scalars = [name for name in self.headline if self.idata["posterior"][name].ndim == 2]
+            return exact_model(self.setup, typical_values({name: self.draws(name) for name in scalars}))
+        return tabulated_model(self.setup, saved_surface(self.idata))
+
+    def describe(self) -> str:
+        spec, areas = self.spec, len(self.setup.xy)
+        process = f"{'a' if areas <= DENSE_AREAS else 'a nearest-neighbour'} Gaussian process ({spec.kernel})"
+        space = {"gp": process, "bym2": "BYM2", None: "no spatial term"}[spec.spatial]
+        periods = f" over {len(self.setup.periods)} periods" if spec.period else ""
+        return (
+            f"{spec.family.replace('_', ' ').capitalize()} regression of {'reported' if spec.reporting is None else 'true'} "
+            f"crime, {spec.formula}, with {space}, on {areas:,} areas{periods}."
+        )
+
+    def predict(
+        self, areas: gpd.GeoDataFrame | None = None, *, of: Of = None, period: Any = None
+    ) -> Prediction:
+        """Expected crime over ``years``, in the fitted areas or in ``areas``.
+
+        A fitted area keeps its own effects, so changed covariates show what the model expects of that same area.
+        That is an association, and no promise of what a policy would do. ``period`` is by default the last.
+        """
+        rows = self._rows(areas, period)
+        if of not in (None, "true", "reported") or (of == "true" and self.spec.reporting is None):
+            raise InputError(f"of={of!r} is not possible: use 'reported', or fit with reporting= for 'true'.")
+        of = of or ("reported" if self.spec.reporting is None else "true")
+        log_mean = self._predictor.log_rates(rows) + self.setup.log_offset(rows.table).astype(np.float32)
+        if of == "true":
+            log_mean -= self._predictor.log_reporting(rows.table)
+        expected = np.exp(np.minimum(log_mean, 34, out=log_mean), out=log_mean)
+
+        def sample_counts() -> np.ndarray:
+            sd = self._predictor.scale("noise_sd")[:, 0] * (self.spec.family == "gaussian")
+            streams = zip(expected.T, self._predictor.streams(id_keys(rows), "counts"), strict=True)
+            if self.spec.family != "gaussian":
+                return np.array([rng.poisson(mean) for mean, rng in streams]).T
+            counts = [simulate_counts("gaussian", np.log(mean) - sd**2 / 2, sd, rng) for mean, rng in streams]
+            return np.rint(counts).astype(np.int64).T
+
+        columns = {
+            name: rows.table[name].to_numpy() for name in ("population", "district") if name in rows.table
+        }
+        days = self.spec.years * DAYS_A_YEAR
+        return Prediction(
+            rows.areas.assign(**columns),
+            expected,
+            sample_counts=sample_counts,
+            of=of,
+            days=days,
+            notes=self.notes,
+        )
+
+    def _rows(self, areas: gpd.GeoDataFrame | None, period: Any) -> Rows:
+        """One row for each area, in the areas' order."""
+        setup = self.setup
+        rows = setup.rows
+        if areas is not None:
+            rows = read_rows(self.spec, areas, fitting=False)[0]
+            rows = replace(rows, areas=rows.areas.to_crs(setup.rows.areas.crs))
+        if not self.spec.period:
+            if period is not None:
+                raise InputError("This fit has one period. To compare several, fit with period=.")
+            return rows
+        own = setup.period_positions(rows.table["period"]) if "period" in rows.table else None
+        last = len(setup.periods) - 1 if own is None else own.max()
+        wanted = last if period is None else setup.period_positions([period])[0]
+        if own is not None and (own == wanted).any():
+            rows = rows.take(own == wanted)
+        elif len(rows.table) > len(rows.areas):
+            raise InputError(f"These areas have no rows for the period {period!r}.")
+        order = np.argsort(rows.table["area"].to_numpy())
+        return Rows(
+            rows.areas,
+            rows.table.iloc[order].assign(period=setup.periods[wanted]),
+            rows.covariates.iloc[order],
+        )
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.setup, self.idata)
+
+    def change(
+        self, before: Any, after: Any, areas: gpd.GeoDataFrame | None = None, *, prob: float = 0.95
+    ) -> gpd.GeoDataFrame:
+        """Whether the rate really rose between two periods, in each fitted area or in each of ``areas``."""
+        predictions = [self.predict(period=period, of="reported") for period in (before, after)]
+        if areas is not None:
+            predictions = [prediction.aggregate(areas) for prediction in predictions]
+        first, second = (
+            p.expected / p.places["population"].to_numpy() if self.spec.population else p.expected
+            for p in predictions
+        )
+        with np.errstate(invalid="ignore"):
+            ratio = second / first
+        summary = interval(ratio.values, prob)
+        columns = {
+            "rate_ratio": np.median(ratio, axis=0),
+            "lower": summary["lower"],
+            "upper": summary["upper"],
+        }
+        columns["probability_rise"] = (ratio > 1).where(ratio.notnull()).values.mean(axis=0)
+        return (
+            predictions[1]
+            .places.loc[ratio["place"].values, ["geometry"]]
+            .assign(**columns)[[*columns, "geometry"]]
+        )
+
+    def effects(self, prob: float = 0.95) -> pd.DataFrame:
+        """The percentage change in the rate (median and interval) that goes with a change in each term.
+
+        ``variable``, ``change`` and ``step`` say what change: a ``doubling`` or a rise of ``ten_percent``, ``step``
+        of its own ``unit``, one ``sd`` of size ``step``, or the ``level`` called ``step`` against the first.
+        """
+        return effects_table(self.setup, self.draws("beta"), prob)
+
+    def loo(self, prob: float = 0.95) -> pd.DataFrame:
+        """Each fitted row as the others predict it.
+
+        ``observed``, ``mean``, ``lower`` and ``upper`` are reported counts, and ``pit`` is where the observed one
+        falls among them. ``log_rate`` predicts ``observed_log_rate``, and ``elpd`` is the count's log probability.
+        An ``efficiency`` under 0.1 marks a row that sways the model's scales too much for these to be reliable.
+        """
+        if not 0 < prob < 1:
+            raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
+        if prob not in self._loo:
+            self._loo[prob] = left_out_table(self.setup, self.idata, prob)
+        return self._loo[prob].copy()
+
+    def residuals(self) -> pd.Series:
+        """Leave-one-out residuals as normal scores: standard normal if the model is right."""
+        return special.ndtri(self.loo()["pit"]).rename("residual")
+
+    def moran(self) -> checks.Moran:
+        """Moran's I of the residuals, averaged over each area's periods."""
+        by_area = self.residuals().groupby(self.setup.table["area"].to_numpy()).mean()
+        return checks.moran(by_area.to_numpy(), self.setup.xy[by_area.index])
+
+    def variance_shares(self, prob: float = 0.95) -> pd.DataFrame:
+        """The shares of the variation in the fitted rows' log rates that are due to covariates, space and noise."""
+        setup, latent = self.setup, self.idata["latent"]
+        beta, slopes = latent["beta"].values, slice(1, setup.slopes + 1)
+        covariance, area = np.atleast_2d(np.cov(setup.standard.T, bias=True)), setup.table["area"].to_numpy()
+        blocks = {"covariates": slopes} | ({"period": slice(slopes.stop, None)} if self.spec.period else {})
+        parts = {
+            name: ((beta[:, s] @ covariance[s, s]) * beta[:, s]).sum(axis=1) for name, s in blocks.items()
+        }
+        parts["space"] = np.zeros(len(beta))
+        for name, loading in setup.loadings(setup.table).items():
+            parts["space" if name == "spatial" else name] = (
+                latent[name].values[:, area] * loading.astype(np.float32)
+            ).var(axis=1)
+        parts["noise"] = latent["noise"].values.var(axis=1) * self.spec.noise
+        variances = np.column_stack(list(parts.values()))
+        shares = variances / variances.sum(axis=1, keepdims=True).clip(1e-300)
+        return pd.DataFrame(interval(shares, prob), pd.Index(parts, name="source"))
+
+    def dark_figure(self, prob: float = 0.95) -> pd.DataFrame:
+        """Reported and true crime in the fitted rows, by district, with a last row for all of them."""
+        if self.spec.reporting is None:
+            raise InputError(
+                "This fit has no reporting model, so it knows only reported crime. Fit with reporting=."
+            )
+        setup = self.setup
+        reported = setup.table["count"].groupby(setup.district_positions(setup.table)).sum()
+        rates, rng = (
+            self.draws("reporting_rate")[:, reported.index],
+            np.random.default_rng(self._predictor.seed),
+        )
+        # The unreported crimes behind n reports are negative binomial, under Jeffreys' prior for their mean.
+        true = reported.to_numpy() + rng.negative_binomial(reported.to_numpy() + 0.5, rates)
+        true, seen = np.column_stack([true, true.sum(axis=1)]), np.append(reported, reported.sum())
+        rates = np.column_stack([rates, seen[-1] / true[:, -1]])
+        columns = {"reported": seen}
+        for name, draws in [("true", true), ("reporting_rate", rates)]:
+            columns |= {
+                name if key == "mean" else f"{name}_{key}": v for key, v in interval(draws, prob).items()
+            }
+        labels = [*self.idata["posterior"]["district"].values[reported.index], "all"]
+        return pd.DataFrame(columns, pd.Index(labels, name="district"))
+
+    def prior_draws(self, n: int = 1000, seed: int | None = None) -> xr.Dataset:
+        setup, rng = self.setup, np.random.default_rng(seed)
+        values = setup.hyperparameters.draw(rng.random((n, setup.hyperparameters.size)))
+        beta = np.array([setup.coefficients.draw(pick(values, draw), rng) for draw in range(n)])
+        variables = {name: ("draw", column) for name, column in values.items()}
+        return xr.Dataset(
+            {"beta": (("draw", "term"), beta @ setup.terms.to_user.T)} | variables,
+            {"term": setup.terms.names},
+        )
+
+    def model_checks(self) -> list[Check]:
+        return checks.misfit_checks(
+            self.loo(), self.residuals().to_numpy(), self.moran(), self.spec.spatial, self.spec.noise
+        )
+
+    def _own_checks(self) -> list[Check]:
+        return checks.approximation_checks(self.idata["sample_stats"].attrs)
+
+    def _contents(self) -> dict[str, Any]:
+        spec = {part.name: getattr(self.spec, part.name) for part in fields(self.spec)}
+        spec["priors"] = {name: self.setup.priors[name].to_json() for name in self.spec.priors or {}} or None
+        reporting = spec.pop("reporting")
+        rows = self.setup.rows
+        contents = {
+            "spec": spec | {"graph": None},
+            "tally": self.tally,
+            "edges": self.setup.edges,
+            "areas": rows.areas,
+        }
+        contents |= {"rows": rows.table, "covariates": rows.covariates}
+        return contents | ({} if reporting is None else reporting.to_saved())
+
+    @classmethod
+    def from_saved(cls, idata: xr.DataTree, contents: dict[str, Any]) -> Self:
+        rates, reporting = idata["posterior"].data_vars.get("reporting_rate"), None
+        if rates is not None:
+            from bayescrime.survey import Reporting
+
+            reporting = Reporting.from_saved(contents)
+        spec = RateRegression(**contents["spec"], reporting=reporting)
+        rows = Rows(contents["areas"], contents["rows"], contents["covariates"])
+        return cls(Setup(spec, rows, contents["edges"], rates), idata, contents["tally"])
+
+
+_NOT_HEADLINE = ("beta_standardised", "noise_variance")
