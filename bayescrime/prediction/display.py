@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayescrime.prediction.levels import interval
 from bayescrime.prediction.wording import Words
 
 if TYPE_CHECKING:
@@ -16,11 +15,10 @@ if TYPE_CHECKING:
 
 def describe_prediction(prediction: Prediction) -> tuple[str, list[str]]:
     """A title, and the lines under it."""
-    words, expected = Words(), prediction.expected
-    totals = expected.sum("place", dtype=float).values
-    total = f"{words.number(totals.mean())} crimes expected in all {expected.sizes['place']:,} places"
+    words, (mean, lower, upper) = Words(), prediction.total()
+    total = f"{words.number(mean)} crimes expected in all {len(prediction.places):,} places"
     if prediction.has_intervals:
-        total += f" (95% interval {words.range(*interval(totals[:, None], 0.95).ravel())})"
+        total += f" (95% interval {words.range(lower, upper)})"
     measure = f"Places are compared by {words.unit(prediction, prediction.measure().by)}."
     return words.subject(prediction), [f"{total}.", measure, *words.notes(prediction)]
 

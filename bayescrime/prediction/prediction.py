@@ -158,6 +158,11 @@ class Prediction:
         table.insert(4, "count_upper", upper)
         return table
 
+    def total(self, prob: float = 0.95) -> pd.Series:
+        """The ``mean``, ``lower`` and ``upper`` of the expected count in all places together."""
+        totals = np.nansum(self.expected.values, axis=1, keepdims=True, dtype=float)
+        return pd.Series([totals.mean(), *interval(totals, prob).ravel()], ["mean", "lower", "upper"])
+
     def hotspots(
         self,
         *,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
@@ -57,7 +57,7 @@ class Words:
         return phrase.format(**values)
 
     def whole(self, value: float) -> str:
-        return self._marked(f"{value:,.0f}")
+        return self._marked(f"{value:,.0f}") if np.isfinite(value) else "–"
 
     def number(self, value: float, digits: int = 3) -> str:
         """A number to so many significant digits, never in scientific notation."""
@@ -84,21 +84,51 @@ class Words:
     def range(self, lower: float, upper: float, digits: int = 3) -> str:
         return self("range", lower=self.number(lower, digits), upper=self.number(upper, digits))
 
-    def listed(self, names: Iterable[Any], most: int = 5) -> str:
-        texts = [str(name) for name in names]
-        if len(texts) > most:
-            texts = [*texts[: most - 1], self("more", n=self.whole(len(texts) - most + 1))]
+    def count(self, value: float) -> str:
+        """An estimated number of crimes: three digits at most, and no decimals unless it is small."""
+        return self.number(value, 3 if value >= 100 else 2)
+
+    def count_range(self, lower: float, upper: float) -> str:
+        return self("range", lower=self.count(lower), upper=self.count(upper))
+
+    def signed(self, value: float) -> str:
+        return self._marked(f"{value:+,.0f}")
+
+    def percent_range(self, lower: float, upper: float) -> str:
+        return self("range", lower=self.percent(lower, 2), upper=self.percent(upper, 2))
+
+    def change(self, percent: float) -> str:
+        """A percentage change with its sign."""
+        return "+" * int(percent > 0) + self.percent(percent / 100, 2)
+
+    def band(self, band: int) -> str:
+        """The probabilities that a likelihood word stands for."""
+        edges = (0, *LIKELIHOOD_EDGES, 1)
+        if band == len(LIKELIHOOD_EDGES):
+            return self("at_least", percent=self.percent(edges[band]))
+        if band == 0:
+            return self("under", percent=self.percent(edges[1]))
+        return self.percent_range(edges[band], edges[band + 1] - 0.01)
+
+    def joined(self, texts: Sequence[str]) -> str:
         return self("list", first=", ".join(texts[:-1]), last=texts[-1]) if len(texts) > 1 else "".join(texts)
+
+    def listed(self, names: Iterable[Any]) -> str:
+        """Up to five names, and how many more there are."""
+        texts = list(map(short, names))
+        return self.joined(
+            texts if len(texts) <= 5 else [*texts[:4], self("more", n=self.whole(len(texts) - 4))]
+        )
 
     def date(self, time: pd.Timestamp) -> str:
         day = self("date", day=time.day, month=self("months").split()[time.month - 1], year=time.year)
         return day if time == time.normalize() else f"{day}, {time:%H:%M}"
 
-    def duration(self, days: float) -> str:
+    def duration(self, days: float, digits: int = 3) -> str:
         if days < 1:
             return self("hours", n=self.number(24 * days, 2))
         return (
-            self("days", n=self.number(days))
+            self("days", n=self.number(days, digits))
             if days < 365
             else self("years", n=self.number(days / DAYS_A_YEAR, 2))
         )
@@ -140,6 +170,12 @@ class Words:
 
     def _marked(self, text: str) -> str:
         return text.translate(str.maketrans(",.-", self("marks") + "−"))
+
+
+def short(name: object, letters: int = 45) -> str:
+    """A name cut to a length that leaves room on the page."""
+    text = str(name)
+    return text if len(text) <= letters else text[: letters - 1] + "…"
 
 
 def capital(text: str) -> str:

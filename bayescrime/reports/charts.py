@@ -8,12 +8,12 @@ from arviz_stats.base import array_stats
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 from scipy import stats
 
 from bayescrime.prediction.maps.legends import ALARM, INK, MUTED
-from bayescrime.prediction.wording import Words
+from bayescrime.prediction.wording import Words, short
 
 BLUE, BAND = "#1f5f99", "#cfdce8"
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -37,9 +37,9 @@ def panels(titles: list[str], columns: int = 4, height: float = 1.6) -> tuple[Fi
             height - below - 0.3,
         )
         axes = figure.add_axes(tuple(box / np.tile(figure.get_size_inches(), 2)))
-        letters = int(14 * width) - 4
-        shown = title if len(title) <= letters else title[: letters - 1] + "…"
-        axes.set_title(shown, size=8.5, loc="left", y=1, color=INK, parse_math=False)
+        axes.set_title(
+            _fitted(title, int(14 * width) - 5), size=8.5, loc="left", y=1, color=INK, parse_math=False
+        )
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[:].set(color=MUTED, linewidth=0.6)
         axes.tick_params(which="both", labelsize=7.5, colors=MUTED, length=2, width=0.6)
@@ -117,6 +117,7 @@ def uniformity(axes: Axes, values: NDArray, label: str) -> None:
     grid = np.linspace(0, 1, 401)
     limit = stats.kstwobign.isf(0.05) / np.sqrt(len(values))
     axes.axhspan(-limit, limit, color=BAND, lw=0)
+    axes.margins(y=0.25)
     axes.axhline(0, color=MUTED, lw=0.5)
     axes.plot(
         grid, np.searchsorted(np.sort(values), grid, side="right") / len(values) - grid, color=BLUE, lw=1.2
@@ -157,6 +158,11 @@ def ratios(axes: Axes, table: pd.DataFrame, label: str) -> None:
     axes.set(xlabel=label, ylabel="observed ÷ simulated", xlim=(-0.5, len(table) - 0.5))
 
 
+def _fitted(title: str, letters: int) -> str:
+    """The title, or if that is too long, as much as fits of the term inside its brackets."""
+    return short(title if len(title) <= letters else title.partition("[")[2][:-1] or title, letters)
+
+
 def _observations(axes: Axes, x: pd.Series | pd.Index | NDArray, table: pd.DataFrame) -> None:
     """Blue dots inside their intervals, and red crosses outside."""
     inside = table["observed"].between(table["lower"], table["upper"]).to_numpy()
@@ -175,4 +181,4 @@ def _log_axis(axes: Axes, which: str, linear_below: float | None = None) -> None
         set_scale("log")
         axis.set_major_locator(LogLocator(numticks=4))
     axis.set_major_formatter(lambda value, _: Words().number(value))
-    axis.set_minor_formatter(NullFormatter())
+    axis.set_minor_locator(NullLocator())

@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import re
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,15 @@ from matplotlib.figure import Figure
 from bayescrime.errors import InputError
 from bayescrime.inference import Fit
 from bayescrime.io import whole_file
-from bayescrime.prediction.wording import Words, capital
+from bayescrime.prediction.wording import Words, capital, short
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("bayescrime.reports"),
     autoescape=True,
+    extensions=["jinja2.ext.do"],
     undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
 )
-_TEMPLATES.filters["capital"] = capital
+_TEMPLATES.filters |= {"capital": capital, "short": short}
 
 
 def check_request(fit: Fit, path: str | os.PathLike[str]) -> None:
@@ -47,5 +47,5 @@ def picture(figure: Figure, dpi: int = 130) -> str:
 def write_page(template: str, path: str | os.PathLike[str], words: Words, **facts: Any) -> Path:
     html = _TEMPLATES.get_template(template).render(words=words, version=version("bayescrime"), **facts)
     with whole_file(path) as temporary:
-        temporary.write_text(html, encoding="utf-8")
+        temporary.write_text(re.sub(r"\n\s+", "\n", html), encoding="utf-8")
     return Path(path)

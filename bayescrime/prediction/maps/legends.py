@@ -43,13 +43,13 @@ def class_edges(estimates: NDArray, uppers: NDArray) -> NDArray:
     if not (estimates > 0).any():
         return np.array([1.0])
     low = np.quantile(estimates[estimates > 0], 0.1 if len(estimates) < 1000 else 0.3)
-    high = np.quantile(uppers[uppers > 0], 0.999)
+    high = np.quantile(np.fmax(uppers, estimates)[estimates > 0], 0.999)
     low = max(low, high / 150)
     if high < 5 * low:
         ticks = np.asarray(
-            MaxNLocator(_MOST_EDGES - 1, steps=[1, 2, 5, 10]).tick_values(0.95 * low, 1.05 * high)
+            MaxNLocator(_MOST_EDGES, steps=[1, 2, 2.5, 5, 10]).tick_values(0.95 * low, 1.05 * high)
         )
-        return ticks[1:-1] if len(ticks) > 2 else ticks
+        return ticks[(ticks >= 0.95 * low) & (ticks <= 1.05 * high)][-_MOST_EDGES:]
     decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
     ladders = (np.outer(decades, ladder).ravel() for ladder in _LADDERS)
     return next(e for steps in ladders if len(e := steps[(steps >= low) & (steps <= high)]) <= _MOST_EDGES)
@@ -79,7 +79,8 @@ def fading_legend(title: str, edges: NDArray, prob: float, words: Words) -> Lege
 def likelihood_legend(title: str, words: Words) -> Legend:
     colours = to_rgba_array(["#f1f3f4", "#fbd5cf", "#f799b5", "#d9408f", "#7d0f72"])
     edges = tuple(map(words.percent, LIKELIHOOD_EDGES))
-    return Legend(title, colours[None], edges, tuple(words.phrases["likelihood"]))
+    names = tuple(f"{word} ({words.band(band)})" for band, word in enumerate(words.phrases["likelihood"]))
+    return Legend(title, colours[None], edges, names)
 
 
 def diverging_legend(title: str, edges: tuple[str, ...]) -> Legend:

@@ -66,6 +66,7 @@ def draw_sheet(
     caption: str = "",
     notes: Sequence[str] = (),
     room: tuple[float, float] | None = None,
+    columns: int | None = None,
     new_figure: Callable[..., Figure] = Figure,
 ) -> Figure:
     """Lay the panels out as large as ``room``, the width and the height that the maps may take, allows."""
@@ -77,7 +78,7 @@ def draw_sheet(
             (wide - 2 * _MARGIN - _GAP * (columns - 1)) / columns, tall * columns / count / canvas.aspect
         )
 
-    columns = max((c for c in range(count, 0, -1) if count % c == 0), key=map_width)
+    columns = columns or max((c for c in range(count, 0, -1) if count % c == 0), key=map_width)
     inches = map_width(columns)
     # A narrow city still needs a column wide enough for its legend.
     column = max(inches, min(4.6, (wide - 2 * _MARGIN - _GAP * (columns - 1)) / columns))
@@ -145,43 +146,48 @@ class _Page:
 
 def _legend(page: _Page, left: float, width: float, layer: Layer, words: Words) -> float:
     """Draw the layer's legend below the current depth, and return its height."""
-    legend: Legend = layer.legend
+    legend, keys = layer.legend, []
+    if legend.names:
+        named = zip(legend.names[::-1], legend.colours[0, ::-1], strict=True)
+        keys, drop = (
+            [Patch(label=name, facecolor=colour, edgecolor="#c4c9cd", lw=0.4) for name, colour in named],
+            0.03,
+        )
+    else:
+        drop = _colour_bar(page, left, width, legend)
+    if layer.flagged is not None and layer.flagged.any():
+        keys.append(Patch(label=words("outlined"), facecolor="none", edgecolor=INK))
+    if (layer.classes < 0).any():
+        keys.append(Patch(label=words("no_estimate"), **NO_ESTIMATE))
+    if not keys:
+        return drop
+    columns = 1 if legend.names and width < 4.2 else 2
+    height = 0.15 * -(-len(keys) // columns)
+    axes = page.axes(left, width, height, drop)
+    axes.set_axis_off()
+    spacing: dict[str, Any] = {"borderpad": 0, "borderaxespad": 0, "handlelength": 1.4, "labelspacing": 0.35}
+    axes.legend(
+        handles=keys, loc="upper left", ncols=columns, frameon=False, fontsize=7.5, labelcolor=INK, **spacing
+    )
+    return drop + height + 0.05
+
+
+def _colour_bar(page: _Page, left: float, width: float, legend: Legend) -> float:
     rows, classes = legend.colours.shape[:2]
     drop = page.text(legend.title, left, width, size=8, color=INK)
-    height, bar = 0.11 * rows, width - 0.15 - 1.7 * (rows > 1)
-    axes = page.axes(left, bar, height, drop)
+    axes = page.axes(left, width - 0.15 - 1.7 * (rows > 1), 0.11 * rows, drop)
     axes.pcolormesh(legend.colours, edgecolors="white", linewidth=0.5)
     axes.set(ylim=(rows, 0), xlim=(0, classes))
     axes.set_axis_off()
-    style: dict[str, Any] = {"textcoords": "offset points", "annotation_clip": False, "color": MUTED}
+    style: dict[str, Any] = {
+        "textcoords": "offset points",
+        "annotation_clip": False,
+        "color": MUTED,
+        "size": 7.5,
+    }
     for i, edge in enumerate(legend.edges):
-        axes.annotate(edge, (i + 1, rows), (0, -2), ha="center", va="top", size=7.5, **style)
-    names = [
-        textwrap.fill(name, int(72 * bar / classes / 3.9), break_long_words=False) for name in legend.names
-    ]
-    for i, name in enumerate(names):
-        axes.annotate(name, (i + 0.5, rows), (0, -12), ha="center", va="top", size=min(7, 2.1 * bar), **style)
+        axes.annotate(edge, (i + 1, rows), (0, -2), ha="center", va="top", **style)
     for i, name in enumerate(legend.rows):
-        axes.annotate(name, (classes, i + 0.5), (3, 0), va="center", size=7, **style)
-    axes.annotate(
-        textwrap.fill(legend.rows_title, 22), (classes, rows / 2), (30, 0), va="center", size=7, **style
-    )
-    below = 0.2 + 0.115 * max((name.count("\n") + 1 for name in names), default=0)
-
-    keys = [Patch(label=words("no_estimate"), **NO_ESTIMATE)] * bool((layer.classes < 0).any())
-    if layer.flagged is not None:
-        keys.insert(0, Patch(label=words("outlined"), facecolor="none", edgecolor=INK))
-    if keys:
-        anchor = (0, -below / height)
-        axes.legend(
-            handles=keys,
-            loc="upper left",
-            bbox_to_anchor=anchor,
-            ncols=2,
-            frameon=False,
-            fontsize=7.5,
-            borderpad=0,
-            borderaxespad=0,
-            handlelength=1.2,
-        )
-    return drop + height + below + 0.18 * bool(keys) + 0.05
+        axes.annotate(name, (classes, i + 0.5), (3, 0), va="center", **style)
+    axes.annotate(textwrap.fill(legend.rows_title, 22), (classes, rows / 2), (32, 0), va="center", **style)
+    return drop + 0.11 * rows + 0.23

@@ -1,0 +1,100 @@
+import re
+
+import numpy as np
+import pytest
+
+import bayescrime as bc
+
+
+def numbers(text):
+    return [
+        float(number.replace(",", "").replace("−", "-")) for number in re.findall(r"−?\d[\d,]*\.?\d*", text)
+    ]
+
+
+def about(values, digits):
+    """Equal once rounded to so many significant digits."""
+    return pytest.approx([float(f"{value:.{digits}g}") for value in values])
+
+
+def test_the_numbers_are_those_of_the_regression(regression, town, opened, tmp_path):
+    brief = opened(bc.briefing(regression, tmp_path / "brief.html", labels={"poverty": "poverty rate"}))
+    brief.assert_whole()
+    assert brief.page.locator("#warning").count() == 0
+    # Everything is worked out again from the draws, by plain means.
+    draws, residents = regression.predict().expected.values.astype(float), town["residents"].to_numpy()
+    rates, overall = 1000 * draws / residents, 1000 * draws.sum(axis=1) / residents.sum()
+    probability = (rates > 1.5 * overall[:, None]).mean(axis=0)
+    flagged = regression.predict().hotspots(ratio=1.5).selected.to_numpy()
+
+    count, areas, *shares = numbers(brief.text("#finding strong"))
+    assert (count, areas) == (flagged.sum(), 196)
+    crime = (draws[:, flagged].sum(axis=1) / draws.sum(axis=1)).mean()
+    assert shares == about([100 * residents[flagged].sum() / residents.sum(), 100 * crime], 2)
+    total, _, lower, upper = numbers(brief.text("#total"))
+    assert [total, lower, upper] == about(
+        [draws.sum(1).mean(), *np.quantile(draws.sum(1), [0.025, 0.975])], 3
+    )
+
+    bands = [(0.9, 1.1), (0.67, 0.9), (0.33, 0.67), (0.1, 0.33), (0, 0.1)]
+    for (low, high), row in zip(bands, brief.rows("#sureness"), strict=True):
+        own = (probability.round(2) >= low) & (probability.round(2) < high)
+        false = (1 - probability[own & flagged]).sum()
+        assert numbers(" ".join(row[2:])) == pytest.approx(
+            [own.sum(), (own & flagged).sum(), false], abs=0.051
+        )
+
+    for place, row in zip(np.argsort(-rates.mean(axis=0)), brief.rows("#leaders"), strict=False):
+        assert row[0] == town.index[place]
+        expected = [rates[:, place].mean(), *np.quantile(rates[:, place], [0.025, 0.975])]
+        assert numbers(" ".join(row[1:3])) == about(expected, 2)
+
+    [[change, *sizes, direction]] = brief.rows("#effects")
+    assert (change, direction) == ("“poverty rate” is higher by 10", "Almost surely higher (over 99%)")
+    percent = 100 * np.expm1(10 * regression.draws("beta")[:, 1])
+    assert numbers(" ".join(sizes)) == about(np.quantile(percent, [0.5, 0.025, 0.975]), 2)
+    kept = [(rates.mean(axis=0)[flagged] > 1.5 * factor * overall.mean()).sum() for factor in (1.25, 1.5, 2)]
+    assert numbers(brief.text("#kept")) == kept
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+@pytest.mark.parametrize(
+    ("language", "warning"), [("en", "This analysis failed"), ("es", "Este análisis no superó")]
+)
+def test_the_fullest_briefing_prints_on_four_pages(
+    crowded_regression, opened, tmp_path, language, warning, paper
+):
+    title = "Theft from homes, shops and vehicles in the northern borough " * 3
+    brief = opened(
+        bc.briefing(crowded_regression, tmp_path / "brief.html", language=language, title=title, top=40)
+    )
+    brief.assert_whole()
+    pages = brief.printed(paper)
+    assert 2 <= len(pages) <= 4
+    assert pages[0].startswith(warning)
+
+
+def test_a_model_that_misses_the_data_is_marked_too(fit_town, opened, tmp_path):
+    brief = opened(bc.briefing(fit_town(spatial=None), tmp_path / "brief.html"))
+    assert brief.printed("A4")[0].startswith("Read with caution")
+    assert "passed" not in brief.text("body")
+
+
+def test_likelihood_words_stand_beside_their_numbers(regression, opened, tmp_path):
+    text = opened(bc.briefing(regression, tmp_path / "brief.html", top=60)).text("body")
+    following = re.findall(r"(?:surely|probably|possibly|likely|certain)(?=(.{0,40}))", text, re.I)
+    assert len(following) > 10
+    assert all("%" in words for words in following)
+
+
+def test_finding_nothing_is_a_finding(regression, opened, tmp_path):
+    brief = opened(bc.briefing(regression, tmp_path / "brief.html", ratio=50))
+    brief.assert_whole()
+    assert brief.text("#finding").startswith("Not one of the 196 areas")
+
+
+def test_refusals_name_the_choices(regression, tmp_path):
+    with pytest.raises(bc.InputError, match='"es"'):
+        bc.briefing(regression, tmp_path / "brief.html", language="fr")
+    with pytest.raises(bc.InputError, match="horizon"):
+        bc.briefing(regression, tmp_path / "brief.html", horizon="7D")
