@@ -10,8 +10,9 @@ from bayescrime.errors import InputError
 from bayescrime.geo.areas import as_areas
 from bayescrime.geo.placing import place_incidents
 from bayescrime.io.names import find_column
-from bayescrime.io.periods import window
+from bayescrime.io.periods import YEAR, window
 from bayescrime.io.tally import describe, strike, warn
+from bayescrime.io.times import time_resolution
 
 
 def count_incidents(
@@ -27,7 +28,7 @@ def count_incidents(
 
     `by` names a column of the incidents, such as the offence, and adds a column for each of its values too.
     `start` and `end` keep the incidents from `start` up to but not including `end`. The account of the rows
-    left out is in `attrs["tally"]`.
+    left out is in `attrs["tally"]`, and the years that each column spans in `attrs["years"]`.
     """
     counted = as_areas(areas)
     placed, tally = place_incidents(incidents.reset_index(drop=True), counted, warn=False)
@@ -46,5 +47,7 @@ def count_incidents(
     if dropped:
         warn(describe(tally))
     counted = counted.join(counts.set_axis(counted.index))
-    counted.attrs["tally"] = tally
+    unit = pd.Timedelta(days=30 if time_resolution(placed["time"]) == "month" else 1)
+    years = (placed["time"].max() - placed["time"].min() + unit) / YEAR
+    counted.attrs |= {"tally": tally, "years": counted.attrs.get("years", {}) | dict.fromkeys(counts, years)}
     return counted

@@ -11,7 +11,7 @@ from bayescrime.errors import InputError
 from bayescrime.io.ids import id_key, match_ids
 from bayescrime.io.names import find_column, fold, listed
 from bayescrime.io.numbers import as_numbers
-from bayescrime.io.periods import parse_bound, window
+from bayescrime.io.periods import YEAR, parse_bound, window
 from bayescrime.io.tally import warn
 from bayescrime.io.times import is_plausible, parse_times, time_resolution
 
@@ -86,6 +86,7 @@ def counts_by_area(
     rows = select_rows(table, where or {})
     if measure is not None and fold(measure) in map(fold, table.columns) and start is None and end is None:
         columns = [find_column(table, measure, "measure")]
+        years = {}
     else:
         starts, length = _periods(table.columns, measure)
         edges = pd.concat([starts, starts + length])
@@ -95,10 +96,13 @@ def counts_by_area(
                     f"{argument}={bound!r} is not where one of the table's periods starts or ends. They run "
                     f"from {edges.min():%Y-%m-%d} up to {edges.max():%Y-%m-%d}, and `end` is not included."
                 )
-        columns = list(starts.index[window(starts, start, end)])
+        starts = starts[window(starts, start, end)]
+        columns, years = list(starts.index), {name: (starts + length - starts).sum() / YEAR}
     totals = rows[columns].apply(as_numbers).sum(axis=1, skipna=False)
     areas = totals.groupby(level=0, sort=False)
-    return areas.sum().mask(areas.count() < areas.size()).rename(name)
+    counts = areas.sum().mask(areas.count() < areas.size()).rename(name)
+    counts.attrs = {"years": years}
+    return counts
 
 
 def join_table[Frame: pd.DataFrame](
@@ -143,5 +147,6 @@ def join_table[Frame: pd.DataFrame](
         warn(" ".join(notes))
     joined = areas.join(added.reindex(areas.index, fill_value=np.nan if absent is None else absent))
     percentages = [*areas.attrs.get("percentages", []), *table.attrs.get("percentages", [])]
-    joined.attrs = {**areas.attrs, "percentages": percentages}
+    years = areas.attrs.get("years", {}) | table.attrs.get("years", {})
+    joined.attrs = areas.attrs | {"percentages": percentages, "years": years}
     return joined

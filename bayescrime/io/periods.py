@@ -8,6 +8,8 @@ import pandas as pd
 from bayescrime.errors import InputError
 from bayescrime.io.times import parse_times
 
+YEAR = pd.Timedelta(days=365.25)
+
 
 def parse_bound(value: Any, argument: str) -> pd.Timestamp:
     """One end of a window, from a date, a month or a year."""

@@ -1,0 +1,5 @@
+"""An analysis described in a TOML file: its data, model and outputs."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,141 @@
+"""From a specification to its data and its model."""
+
+import glob
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import geopandas as gpd
+import pandas as pd
+
+from bayescrime import geo, io
+from bayescrime.errors import InputError
+from bayescrime.io.names import listed
+from bayescrime.io.tally import describe
+from bayescrime.specs import schema
+from bayescrime.specs.examples import EXAMPLES
+
+if TYPE_CHECKING:
+    from bayescrime.survey import Reporting
+
+
+@contextmanager
+def section(name: str) -> Iterator[None]:
+    """Begin each error with the part of the specification that it arose in."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise InputError(f"[{name}] {error}") from error
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A model and what it is to be fitted to. `hashes` has the SHA-256 of each file that was read."""
+
+    model: Any
+    areas: gpd.GeoDataFrame
+    incidents: gpd.GeoDataFrame | None
+    hashes: dict[Path, str]
+
+    def __str__(self) -> str:
+        columns = listed(self.areas.columns.drop("geometry"), 30) or "none"
+        lines = [
+            f"{len(self.areas):,} areas covering {self.areas.area.sum() / 1e6:,.1f} km². Columns: {columns}."
+        ]
+        if self.incidents is not None:
+            placed, tally = geo.place_incidents(self.incidents, self.areas, warn=False)
+            times = placed["time"]
+            lines.append(f"Incidents from {times.min()} to {times.max()}. {describe(tally)}")
+        return "\n".join([*lines, repr(self.model)])
+
+
+class _Files:
+    """Reads the sources of one specification, and remembers each file's hash."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.hashes: dict[Path, str] = {}
+
+    def read(self, reader: Callable[..., Any], source: schema.Source, *own: str) -> Any:
+        """What `reader` makes of the source, given the options of every reader and its `own`."""
+        names = {*schema.Source.model_fields, *own} - {"path", "example", "where"}
+        options = {key: value for key, value in source.given().items() if key in names}
+        origin = EXAMPLES[source.example]() if source.example else self._hashed(Path(source.path or ""))
+        frame = reader(origin, **options)
+        return io.select_rows(frame, source.where) if source.where else frame
+
+    def _hashed(self, written: Path) -> Path:
+        path = self.folder / written.expanduser()
+        if not path.is_file():
+            raise InputError(
+                f"path: there is no file {str(path)!r}. Paths start from the specification's folder."
+            )
+        shapefile = path.suffix.lower() == ".shp"
+        for part in sorted(path.parent.glob(f"{glob.escape(path.stem)}.???")) if shapefile else [path]:
+            with part.open("rb") as file:
+                self.hashes[part] = hashlib.file_digest(file, "sha256").hexdigest()
+        return path
+
+
+def _joined(areas: gpd.GeoDataFrame, table: pd.DataFrame, keys: schema.Table) -> gpd.GeoDataFrame:
+    if keys.columns is not None:
+        table = table[[io.find_column(table, name, "columns") for name in keys.columns]]
+    if keys.count is not None:
+        table = io.counts_by_area(table, **keys.count.given())
+    return io.join_table(areas, table, absent=keys.absent)
+
+
+def _reporting(spec: schema.Spec, files: _Files, areas: gpd.GeoDataFrame) -> "Reporting | None":
+    if (keys := spec.reporting) is None:
+        return None
+    from bayescrime.survey import Reporting
+
+    options = keys.given(without=("kind", *schema.Source.model_fields))
+    if isinstance(keys, schema.Overall):
+        return Reporting.overall(**options)
+    table = files.read(io.read_table, keys)
+    if isinstance(keys, schema.Known):
+        reporting = Reporting.known(table[io.find_column(table, options.pop("rate"), "rate")], **options)
+    else:
+        make = Reporting.from_survey if isinstance(keys, schema.Survey) else Reporting.from_estimates
+        reporting = make(table, **options)
+    if getattr(spec.model, "district", None) is None:
+        reporting.by_district(areas.index)
+    return reporting
+
+
+def _model(keys: schema.Regression | schema.SelfExciting, reporting: "Reporting | None") -> Any:
+    options = keys.given(without=("kind",))
+    if isinstance(keys, schema.SelfExciting):
+        from bayescrime.sepp import LatentSEPP
+
+        return LatentSEPP(reporting=reporting, **options)
+    from bayescrime.regression import RateRegression
+
+    # TOML has no null.
+    return RateRegression(
+        reporting=reporting, **options | ({"spatial": None} if keys.spatial == "none" else {})
+    )
+
+
+def gather(spec: schema.Spec, folder: Path) -> Inputs:
+    """Read everything that `spec` names. Its paths start from `folder`."""
+    files, incidents = _Files(folder), None
+    with section("areas"):
+        areas = files.read(io.read_areas, spec.areas, "crs")
+    for number, table in enumerate(spec.tables, 1):
+        with section(f"tables {number}"):
+            areas = _joined(areas, files.read(io.read_table, table), table)
+    if spec.incidents is not None:
+        with section("incidents"):
+            own = ("time", "x", "y", "crs", "calendar", "timezone")
+            incidents = files.read(io.read_incidents, spec.incidents, *own)
+            if spec.incidents.count is not None:
+                areas = geo.count_incidents(incidents, areas, **spec.incidents.count.given())
+    with section("reporting"):
+        reporting = _reporting(spec, files, areas)
+    with section("model"):
+        return Inputs(_model(spec.model, reporting), areas, incidents, files.hashes)

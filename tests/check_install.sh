@@ -1,0 +1,34 @@
+#!/bin/sh
+# Install bayescrime outside the checkout, without its extras, and run the demo there.
+#
+#     tests/check_install.sh wheel    from a wheel built here
+#     tests/check_install.sh git      from the checkout's git URL, so as committed
+#
+# Dependencies are pinned to those in .venv, so they come from uv's cache. UV names the uv to use.
+set -eu
+uv=${UV:-uv}
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+case ${1:-wheel} in
+wheel)
+    "$uv" build --quiet --wheel --python "$root/.venv" --out-dir "$work" "$root"
+    package=$(echo "$work"/*.whl)
+    ;;
+git) package="git+file://$root" ;;
+*) echo "usage: $0 [wheel|git]" >&2 && exit 2 ;;
+esac
+"$uv" pip freeze --quiet --exclude-editable --python "$root/.venv" >"$work/versions.txt"
+"$uv" venv --quiet --python "$root/.venv" "$work/env"
+"$uv" pip install --quiet --python "$work/env" --constraint "$work/versions.txt" "$package"
+
+cd "$work"
+env/bin/bayescrime demo --no-progress --out demo
+for example in st_louis bogota; do
+    for file in fit.nc map.png map.html briefing.html diagnostics.html; do
+        test -s "demo/$example/$file"
+    done
+    grep -q '"passed_checks": true' "demo/$example/run.json"
+done
+echo "The installed package ran the demo."
