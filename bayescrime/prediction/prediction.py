@@ -243,7 +243,7 @@ class Prediction:
             The others are ``"estimate"``, ``"bounds"``, ``"probability"`` and ``"fade"``, in which colours
             turn grey as the interval widens.
         above
-            The level, in the units of ``by``, whose probability is shown. By default, twice the overall one.
+            The level, in the units of ``by``, whose probability is shown; by default 1.5 × the overall one.
         beside
             Another prediction to show first, on the same scale: reported crime beside true, for example.
         """

@@ -46,7 +46,7 @@ def panels(titles: list[str], columns: int = 4, height: float = 1.6) -> tuple[Fi
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(5 if labelled else 3))
             axis.label.set(size=8, color=MUTED)
-            axis.offsetText.set_size(7)
+            axis.offsetText.set_fontsize(7)
     return figure, iter(figure.axes)
 
 
@@ -81,7 +81,8 @@ def energy(values: NDArray) -> Figure:
     """The spread of the energy beside that of its steps, for energies of shape (chain, draw)."""
     figure, [axes] = panels(["Energy"], columns=2, height=2.2)
     centred, steps = (values - values.mean(axis=1, keepdims=True)).ravel(), np.diff(values).ravel()
-    bins = np.linspace(*np.quantile(np.r_[centred, steps], [0.001, 0.999]), 40)
+    reach = np.quantile(np.abs(np.r_[centred, steps]), 0.998)
+    bins = np.linspace(-reach, reach, 40)
     axes.stairs(np.histogram(centred, bins, density=True)[0], bins, fill=True, color=BAND, label="all draws")
     axes.stairs(
         np.histogram(steps, bins, density=True)[0], bins, color=BLUE, label="from one draw to the next"

@@ -35,7 +35,7 @@ def diagnostic_report(fit: Fit, path: str | os.PathLike[str]) -> Path:
     leaning = prior_sensitivity(draws, priors, _log_prior(fit))
     shown = _worst(summary["r_hat"].dropna())
     chains = {name: draws[name] for name in shown}
-    statistics = fit.idata["sample_stats"]
+    statistics = fit.idata["sample_stats"].to_dataset()
     sampler = statistics.attrs["sampler"]
     figures = {
         "ranks": charts.ranks(chains),
@@ -102,4 +102,4 @@ def _log_prior(fit: Any) -> NDArray:
     own = (
         prior.distribution.logpdf(posterior[name]) for name, prior in fit.priors.items() if name in posterior
     )
-    return sum(np.where(np.isfinite(d), d, 0).reshape(*d.shape[:2], -1).sum(axis=2) for d in own)
+    return np.dstack([np.where(np.isfinite(density), density, 0) for density in own]).sum(axis=2)

@@ -21,13 +21,14 @@ def prior_sensitivity(
     ``width`` is the posterior's central 80% range as a share of the prior's, measured on the prior's own
     probability scale so that it does not depend on the parameter's units.
     """
-    powers = (1 / _POWER, _POWER)
-    weights = [softmax((power - 1) * log_prior) for power in powers]
+    down, up = (softmax((power - 1) * log_prior) for power in (1 / _POWER, _POWER))
     rows = {}
     for name, prior in priors.items():
         draws = posteriors[name]
         low, high = np.searchsorted(np.sort(prior), np.quantile(draws, [0.1, 0.9])) / len(prior)
-        sensitivity = array_stats.power_scale_sense(draws, *weights, *powers) if np.ptp(draws) else 0
+        sensitivity = (
+            array_stats.power_scale_sense(draws, down, up, 1 / _POWER, _POWER) if np.ptp(draws) else 0
+        )
         rows[name] = {"sensitivity": float(sensitivity), "width": (high - low) / 0.8}
     table = pd.DataFrame.from_dict(rows, orient="index")
     return table.assign(sensitive=table["sensitivity"] > SENSITIVE)

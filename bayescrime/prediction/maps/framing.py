@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 #: A place narrower than this share of the map's longer side cannot be made out.
-_LEGIBLE = 1 / 110
+_LEGIBLE = 1 / 170
+#: An inset's width is one of these fractions of the map's.
+_ZOOMS = np.array([32, 23, 16, 11, 8, 6])
 #: The side of an inset, as a share of the map's longer side.
 INSET_SIDE = 0.42
 
@@ -38,21 +40,17 @@ def frame(shapes: NDArray, *, is_grid: bool) -> Framing:
     while len(insets) < 2:
         gain, window = max(
             (
-                _best_window(centres[hidden & (width * INSET_SIDE > _LEGIBLE * side)], side)
+                _best_window(centres[hidden & (width * INSET_SIDE > 1.5 * _LEGIBLE * side)], side)
                 for side in extent / _ZOOMS
             ),
             key=lambda candidate: candidate[0],
         )
-        if gain < max(5, 0.03 * len(shapes)):
+        if gain < max(5, 0.015 * len(shapes)):
             break
         insets.append(window)
         hidden &= ~((centres > window[:2]) & (centres < window[2:])).all(axis=1)
     # Dots help only while they are few enough not to cover the map.
-    specks = hidden & (width < 0.6 * _LEGIBLE * extent)
-    return Framing(bounds, insets, specks & (specks.sum() <= 150), remote)
-
-
-_ZOOMS = np.array([32, 23, 16, 11, 8, 6])
+    return Framing(bounds, insets, hidden & (hidden.sum() <= 150), remote)
 
 
 def _best_window(centres: NDArray, side: float) -> tuple[int, NDArray]:

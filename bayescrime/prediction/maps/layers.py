@@ -53,11 +53,11 @@ class View:
     def of_prediction(
         cls, prediction: Prediction, by: By | None, above: float | None, prob: float, words: Words
     ) -> View:
-        """With the probability of a level ``above`` that number, or else above twice the overall level."""
+        """With the probability of a level ``above`` that number, or else 1.5 times the overall level."""
         measure, expected = prediction.measure(by), prediction.expected.values
         if above is None:
-            threshold = 2 * measure.overall(expected)
-            title = words("above", rule=words("rule_ratio", value=2))
+            threshold = 1.5 * measure.overall(expected)
+            title = words("above", rule=words("rule_ratio", value=words.number(1.5)))
         else:
             threshold = np.full(len(expected), above)
             title = words("above_level", value=words.number(above), unit=words(f"by_{measure.by}"))

@@ -71,7 +71,7 @@ def draw_sheet(
 ) -> Figure:
     """Lay the panels out as large as ``room``, the width and the height that the maps may take, allows."""
     words, count = canvas.words, len(layers)
-    wide, tall = room or ((7.5, 7.0) if count == 1 else (12.0, 9.5 if count > 3 else 7.0))
+    wide, tall = room or ((7.5, 7.0) if count == 1 else (12.0, 7.0 if count == 2 else 9.5))
 
     def map_width(columns: int) -> float:
         return min(
