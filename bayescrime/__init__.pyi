@@ -1,6 +1,18 @@
+from . import baselines as baselines
+from . import datasets as datasets
+from . import evaluation as evaluation
+from . import features as features
+from . import studies as studies
 from .errors import DataWarning as DataWarning
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
+from .evaluation import backtest as backtest
+from .evaluation import equity_audit as equity_audit
+from .geo import Grid as Grid
+from .geo import count_incidents as count_incidents
+from .inference import Prior as Prior
+from .io import counts_by_area as counts_by_area
+from .io import join_table as join_table
 from .io import read_areas as read_areas
 from .io import read_incidents as read_incidents
 from .io import read_table as read_table
@@ -10,4 +22,5 @@ from .regression import RateRegression as RateRegression
 from .reports import briefing as briefing
 from .reports import diagnostic_report as diagnostic_report
 from .sepp import LatentSEPP as LatentSEPP
+from .sepp import simulate as simulate
 from .survey import Reporting as Reporting

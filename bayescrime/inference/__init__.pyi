@@ -9,11 +9,11 @@ from .pooling import pooled as pooled
 from .priors import Prior as Prior
 from .priors import resolve_priors as resolve_priors
 from .progress import progress_bar as progress_bar
-from .sampling import DRAWS as DRAWS
-from .sampling import as_dataset as as_dataset
-from .sampling import check_settings as check_settings
 from .sampling import sample as sample
-from .sampling import settle_seed as settle_seed
+from .settings import DRAWS as DRAWS
+from .settings import as_dataset as as_dataset
+from .settings import check_settings as check_settings
+from .settings import settle_seed as settle_seed
 from .storage import read_fit as read_fit
 from .whitening import SparseRoot as SparseRoot
 from .whitening import Whitening as Whitening

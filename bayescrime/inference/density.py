@@ -111,7 +111,7 @@ def _graph(model: pm.Model, reported: list[Any]) -> list[Any]:
     variables = model.free_RVs + model.observed_RVs + model.potentials
     groups: dict[str, list[Any]] = {"prior": [], "latent": [], "likelihood": []}
     for variable, term in zip(variables, model.logp(variables, sum=False, jacobian=False), strict=True):
-        group = "prior" if variable in model.free_RVs else "likelihood"
+        group = "prior" if variable in model.free_RVs or variable.name.endswith("_belief") else "likelihood"
         groups["latent" if variable.name.endswith(("_raw", "_prior")) else group].append(term.sum())
     prior, latent, likelihood = (pt.add(np.float64(0), *terms) for terms in groups.values())
     jacobians = [

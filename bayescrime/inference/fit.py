@@ -128,6 +128,10 @@ class Fit(ABC):
         write_fit(path, self.kind, self.idata, self._contents())
         return Path(path)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Workers exchange a fit as what a file would hold, without its compiled model."""
+        return self.from_saved, (self.idata, self._contents())
+
     def __repr__(self) -> str:
         return f"{self.describe()}\n{self._verdict()}\n{self.summary().round(3).to_string(max_rows=30)}"
 

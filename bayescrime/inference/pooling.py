@@ -24,7 +24,7 @@ def pooled(
     raw = pm.Normal(f"{name}_raw", dims=dims)
     shrink = 1 / (1 + precision * sd**2)
     standard = shrink * precision * sd * (estimate - mean) + pt.sqrt(shrink) * raw
-    # The hyperbolic density is log-concave, with the normal's curvature at its centre.
-    log_prior = -2 * pt.sqrt(1 + standard**2 / 2) if heavy_tails else -(standard**2) / 2
+    # The hyperbolic density is log-concave, and has the normal's curvature on average.
+    log_prior = -2 * pt.sqrt(1 + 0.85 * standard**2) if heavy_tails else -(standard**2) / 2
     pm.Potential(f"{name}_prior", pt.sum(log_prior + pt.log(shrink) / 2 + raw**2 / 2))
     return mean + sd * standard

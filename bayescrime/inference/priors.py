@@ -79,12 +79,23 @@ class Prior:
         """The frozen SciPy distribution."""
         return _FAMILIES[self.family][2](*self.parameters.values())
 
-    def variable(self, name: str, **options: Any) -> "TensorVariable":
-        """Add this prior to the current PyMC model. Its parameters are data, so new values need no compile."""
+    def variable(
+        self, name: str, within: tuple[float, float] | None = None, **options: Any
+    ) -> "TensorVariable":
+        """Add this prior, cut off outside `within`, to the current PyMC model.
+
+        Its parameters are data, so new values need no compile.
+        """
         import pymc as pm
 
         parameters = {key: pm.Data(f"{name}_prior_{key}", value) for key, value in self.parameters.items()}
-        return getattr(pm, self.family)(name, **parameters, **options)
+        family = getattr(pm, self.family)
+        if within is None:
+            return family(name, **parameters, **options)
+        limits = pm.Data(f"{name}_low", within[0]), pm.Data(f"{name}_high", within[1])
+        variable = pm.Uniform(name, *limits, **options)
+        pm.Potential(f"{name}_belief", pm.logp(family.dist(**parameters), variable))
+        return variable
 
     def to_json(self) -> dict[str, Any]:
         return {"family": self.family, **self.parameters}

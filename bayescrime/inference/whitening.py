@@ -1,6 +1,7 @@
 """A linear change of variables that makes a posterior look like a standard normal to the sampler."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 import numba
 import numpy as np
@@ -8,7 +9,8 @@ import scipy.optimize
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from bayescrime.inference.density import Density
+if TYPE_CHECKING:
+    from bayescrime.inference.density import Density
 
 
 class SparseRoot:
@@ -51,6 +53,14 @@ def _solve_lower(starts: np.ndarray, rows: np.ndarray, values: np.ndarray, x: np
     return x
 
 
+class Objective(Protocol):
+    """A log density, with its gradient, over vectors of this size."""
+
+    size: int
+
+    def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]: ...
+
+
 @dataclass(frozen=True)
 class Whitening:
     """x = centre + T z. It changes how fast chains mix, never what they converge to.
@@ -70,7 +80,7 @@ class Whitening:
     @classmethod
     def at(
         cls,
-        density: Density,
+        density: Objective,
         centre: np.ndarray,
         *,
         head: np.ndarray | None = None,
@@ -115,7 +125,7 @@ class Whitening:
         pulled[self.head] = self.shear @ gradient
         return pulled
 
-    def climb(self, density: Density, steps: int) -> np.ndarray:
+    def climb(self, density: Objective, steps: int) -> np.ndarray:
         """Move from the centre towards the mode."""
 
         def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
@@ -129,7 +139,7 @@ class Whitening:
         return self.position(found.x)
 
 
-def whiten_at_mode(density: Density, start: np.ndarray | None = None) -> Whitening:
+def whiten_at_mode(density: "Density", start: np.ndarray | None = None) -> Whitening:
     """The Laplace approximation of a model with a few dozen parameters."""
     centre = density.initial_point() if start is None else start
     for _ in range(2):

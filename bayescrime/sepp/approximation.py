@@ -1,0 +1,78 @@
+"""How far the fast likelihood is from a plain sum over pairs, at the posterior's own draws."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayescrime.inference import Check
+from bayescrime.sepp.draws import Draws
+from bayescrime.sepp.kernel import Spectrum
+from bayescrime.sepp.problem import Problem
+
+MAX_RATE_ERROR = 0.03
+MAX_LOG_ERROR = 0.5
+
+
+def pairwise_excitation(problem: Problem, kernel: np.ndarray, event: int) -> float:
+    """The excitation at one event, with no dictionary.
+
+    The kernel is a power series in u, whose nth term is a Gaussian of variance nσ²: n generations of offspring.
+    Its coefficients come from a Fourier transform around the circle |u| = θ.
+    """
+    events, city = problem.events, problem.city
+    branching, decay, spread = kernel
+    terms = int(np.clip(np.log(1e-4) / np.log(branching), 4, 200))
+    circle = branching * np.exp(2j * np.pi * np.arange(terms + 1) / (terms + 1))
+    s = Spectrum.of(circle, decay, spread, problem.rates[problem.district[event]])
+    width = spread / city.grid.cell_size * np.sqrt(np.arange(1, terms + 1))
+    part = events.part[event]
+    earlier = events.between(events.day[event] - 10 / s.memory.real.min(), events.day[event])
+    dx, dy = city.column[part] - earlier.x, city.row[part] - earlier.y
+    near = np.flatnonzero(np.hypot(dx, dy) < 1.5 + 3 * width[-1])
+    lag = events.day[event] - earlier.day[near] - events.tick
+    series = np.fft.fft(s.next_tick(events.tick) * np.exp(-np.outer(lag, s.memory))).real[:, 1:] / (terms + 1)
+    across, up = (ndtr((d[near, None] + 1) / width) - ndtr(d[near, None] / width) for d in (dx, dy))
+    return float(np.sum(series * across * up))
+
+
+def measure_errors(draws: Draws, compressed: Mapping[str, np.ndarray]) -> dict[str, float]:
+    """The dictionary's relative error in the rate at events, and the sd of the compression's in the log likelihood."""
+    problem, draws = draws.problem, draws.spaced(24)
+    background, excitation = draws.rates_at_events()
+    rate = background + excitation
+    pairs = zip(
+        np.linspace(0, len(rate) - 1, 48).astype(int), np.resize(np.arange(len(draws)), 48), strict=True
+    )
+    errors = [
+        (pairwise_excitation(problem, draws.kernel[d], e) - excitation[e, d]) / rate[e, d] for e, d in pairs
+    ]
+
+    s = problem.dictionary.spectrum(draws.kernel)
+    weights = problem.dictionary.transform(s.next_tick(problem.events.tick), s.memory).reshape(len(draws), -1)
+    weights = weights @ compressed["projection"].T
+    sampled = background + (weights @ compressed["event_columns"]).T.clip(min=0)
+    gap = np.log(sampled / rate).sum(axis=0) - weights @ compressed["column_totals"]
+    gap += draws.weights @ problem.integrals.sum(axis=0, dtype=float)
+    return {"rate_error": float(np.sqrt(np.mean(np.square(errors)))), "log_error": float(gap.std())}
+
+
+def approximation_checks(rate_error: float, log_error: float) -> list[Check]:
+    return [
+        Check(
+            "kernel_error",
+            rate_error <= MAX_RATE_ERROR,
+            rate_error,
+            MAX_RATE_ERROR,
+            f"The fast kernel is within {rate_error:.2%} of a sum over pairs (limit {MAX_RATE_ERROR:.0%}).",
+            "The kernel reaches past the range that was prepared. Give wider priors for decay_days and spread_m.",
+        ),
+        Check(
+            "compression_error",
+            log_error <= MAX_LOG_ERROR,
+            log_error,
+            MAX_LOG_ERROR,
+            f"Compressing the kernel moves the log likelihood by {log_error:.2f} (limit {MAX_LOG_ERROR}).",
+            "The chains left the region that was prepared. Give priors that say which kernel you mean.",
+        ),
+    ]

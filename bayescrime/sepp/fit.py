@@ -1,0 +1,265 @@
+"""A fitted point process."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescrime import geo
+from bayescrime.errors import InputError
+from bayescrime.inference import Check, Fit, Prior, convergence_checks, mixing
+from bayescrime.prediction import Prediction
+from bayescrime.prediction.forecaster import DAY, Horizon
+from bayescrime.sepp import findings, predicting
+from bayescrime.sepp.approximation import approximation_checks
+from bayescrime.sepp.city import City, Events
+from bayescrime.sepp.draws import PREDICTIVE_DRAWS, Draws
+from bayescrime.sepp.predicting import Of
+from bayescrime.sepp.priors import KERNEL, draw_kernel
+from bayescrime.sepp.problem import Problem
+from bayescrime.sepp.residuals import Residuals
+from bayescrime.sepp.sensitivity import Sensitivity, sensitivity
+from bayescrime.survey import Reporting
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+    from bayescrime.sepp.model import LatentSEPP
+
+_MAX_BACKGROUND_R_HAT = 1.05
+
+
+class SEPPFit(Fit):
+    """The posterior of a `LatentSEPP`.
+
+    Attributes
+    ----------
+    grid, districts, start, end
+        Where and when it was fitted. `end` is exclusive.
+    incidents
+        The reports that were fitted: `time`, `x` and `y` in metres, and the position of their `district`.
+    """
+
+    kind = "sepp"
+    spec: "LatentSEPP"
+
+    def __init__(
+        self,
+        spec: "LatentSEPP",
+        idata: xr.DataTree,
+        problem: Problem,
+        incidents: pd.DataFrame,
+        tally: dict[str, int],
+        model: "pm.Model | None" = None,
+    ) -> None:
+        self.spec, self.idata, self.problem, self.incidents, self.tally = (
+            spec,
+            idata,
+            problem,
+            incidents,
+            tally,
+        )
+        self.grid, self.districts = problem.city.grid, problem.city.grid.districts
+        self.start, self.end = (
+            problem.events.start,
+            (problem.events.start + problem.events.days * DAY).round("s"),
+        )
+        self.seed, self._model = int(idata["sample_stats"].attrs["seed"]), model
+
+    def forecast(
+        self,
+        horizon: Horizon,
+        *,
+        start: Any = None,
+        history: gpd.GeoDataFrame | None = None,
+        of: Of = None,
+        draws: int = PREDICTIVE_DRAWS,
+    ) -> Prediction:
+        """Crime by cell over `horizon` (days, or an offset such as "7D") from `start`, by default the data's end.
+
+        `history` is all incidents before `start`. With it the forecast moves on without a refit: new reports
+        excite, and update the levels of districts and cells. Incidents from `start` on are ignored.
+        """
+        return predicting.forecast(self, horizon, start, history, of, draws)
+
+    def predict(
+        self,
+        areas: gpd.GeoDataFrame | None = None,
+        *,
+        start: Any = None,
+        end: Any = None,
+        of: Of = None,
+        draws: int = PREDICTIVE_DRAWS,
+    ) -> Prediction:
+        """Crime in a past window, by default the whole fitted period, by cell or in `areas`.
+
+        The `counts` of true crime are the reports themselves plus the unreported crimes.
+        """
+        prediction = predicting.hindcast(self, start, end, of, draws)
+        return prediction if areas is None else prediction.aggregate(areas)
+
+    def dark_figure(
+        self,
+        *,
+        start: Any = None,
+        end: Any = None,
+        by: Literal["district", "cell"] = "district",
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """`reported`, `true` and `unreported` crime in a past window, with intervals. Districts end on `citywide`."""
+        return findings.dark_figure(self, start, end, by, prob)
+
+    def change(
+        self, before: Any, after: Any, areas: gpd.GeoDataFrame | None = None, *, prob: float = 0.95
+    ) -> gpd.GeoDataFrame:
+        """Whether crime really rose in each district, or in `areas`, allowing for season, clusters and passing swings.
+
+        Each window is `(start, end)` or a period such as "2016Q2". The table has the rate `ratio`, `lower`, `upper`,
+        the `probability` of a rise, and whether it clearly `rose` or `fell`. Reporting rates are taken to be steady.
+        """
+        return findings.change(self, before, after, areas, prob)
+
+    def contagion(self) -> findings.Contagion:
+        """Whether the data can tell contagion from none."""
+        return findings.contagion(self)
+
+    def near_repeats(self) -> pd.DataFrame:
+        """For each incident, the `probability` that an earlier crime, reported or not, set it off.
+
+        `foretold` is the part of that which earlier reports account for.
+        """
+        return findings.near_repeats(self)
+
+    def effects(self, prob: float = 0.95) -> pd.DataFrame:
+        """The `percent` change in the reports' background that goes with each covariate, month, weekday and hour."""
+        return findings.effects(self, prob)
+
+    def sensitivity(
+        self,
+        horizon: Horizon = "7D",
+        *,
+        scenarios: Mapping[str, Any] | None = None,
+        draws: int = 250,
+        **rule: Any,
+    ) -> Sensitivity:
+        """Which hotspots change if the reporting rates are otherwise. `rule` goes to `hotspots` (share=0.02).
+
+        Each of `scenarios` is a `Reporting`, or a Series of rates by district or by `cell`. The standard ones close
+        and widen the gaps between districts, and vary the rates within them.
+        """
+        rule = rule if rule.keys() & {"share", "top", "ratio"} else rule | {"share": 0.02}
+        return sensitivity(self, self.forecast(horizon, of="reported", draws=draws), scenarios, rule)
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        return Residuals(self.process, self.seed)
+
+    @cached_property
+    def process(self) -> Draws:
+        """The draws that predictions use."""
+        return Draws.from_tree(self.problem, self.idata)
+
+    @property
+    def model(self) -> "pm.Model":
+        if self._model is None:
+            from bayescrime.sepp.pilot import Pilot
+
+            self._model = Pilot(self.problem, "numba").model
+        return self._model
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        """The priors by name. Those of the kernel are cut off outside the ranges in `summary`'s notes."""
+        return self.problem.priors
+
+    @property
+    def headline(self) -> list[str]:
+        return KERNEL + ["reporting_rate"] * (self.spec.reporting is not None)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return super().notes + (self.spec.reporting.notes if self.spec.reporting else ("reported_only",))
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """The headline parameters, with a `note` wherever a number could mislead."""
+        notes = {name: [] if self.spec.reporting else ["of reported crime only"] for name in KERNEL}
+        if not self.contagion().detected:
+            notes["branching_ratio"].append("the data cannot tell contagion from none")
+            for name in KERNEL[1:]:
+                notes[name].append("mostly the prior")
+        for name in KERNEL[1:]:
+            (low, high), middle = self.problem.ranges[name], float(self.idata["central"][name].median())
+            if not 1.2 * low < middle < high / 1.2:
+                notes[name].append(f"at the edge of its allowed range, {low:g} to {high:g}")
+        table = super().summary(prob)
+        assumed = "one citywide rate, spread assumed" if "citywide_rate" in self.notes else ""
+        return table.assign(note=["; ".join(notes.get(name, [assumed])) for name in table.index])
+
+    def describe(self) -> str:
+        what = "true crime" if self.spec.reporting else "reported crime only"
+        return (
+            f"A self-exciting model of {what}, fitted to {len(self.incidents):,} reports from {self.start:%Y-%m-%d} "
+            f"up to {self.end:%Y-%m-%d}, in {len(self.districts):,} districts and {len(self.grid.cells):,} cells of "
+            f"{self.grid.cell_size:g} m. {self.contagion()}"
+        )
+
+    def prior_draws(self, n: int = 1000, seed: int | None = None) -> xr.Dataset:
+        kernel = draw_kernel(self.spec.priors, self.spec.cell_size, n, np.random.default_rng(seed))
+        return xr.Dataset({name: ("draw", values) for name, values in zip(KERNEL, kernel.T, strict=True)})
+
+    def model_checks(self) -> list[Check]:
+        return self.residuals.checks()
+
+    def _own_checks(self) -> list[Check]:
+        central, posterior = self.idata["central"], self.idata["posterior"]
+        others = [v for name, v in posterior.data_vars.items() if name not in self.headline]
+        r_hat = float(np.nanmax([mixing(v.values)[0].max() for v in [*central.data_vars.values(), *others]]))
+        message = f"The largest R-hat in the background is {r_hat:.3f} (limit {_MAX_BACKGROUND_R_HAT})."
+        ok = r_hat <= _MAX_BACKGROUND_R_HAT
+        checks = [Check("background_r_hat", ok, r_hat, _MAX_BACKGROUND_R_HAT, message, "Use more draws.")]
+        if "survey" in self.idata.children:
+            survey = convergence_checks(self.idata["survey"], ["reporting_rate"])
+            checks += [replace(c, name="survey_divergences", message=f"In the survey, {c.message}")
+                       for c in survey if c.name == "divergences"]  # fmt: skip
+        return checks + approximation_checks(**central.attrs)
+
+    def _contents(self) -> dict[str, Any]:
+        spec = self.spec
+        return {
+            "settings": {
+                "cell_size": spec.cell_size,
+                "background": spec.background,
+                "priors": {name: prior.to_json() for name, prior in (spec.priors or {}).items()} or None,
+            },
+            "window": [self.start.isoformat(), self.end.isoformat(), round(self.problem.events.tick * 86400)],
+            "tally": self.tally,
+            "districts": self.districts[[self.districts.geometry.name]],
+            "incidents": self.incidents,
+            "covariates": self.problem.covariates.assign(part=self.grid.parts.index),
+            "rates": self.problem.rates,
+        } | (spec.reporting.to_saved() if spec.reporting else {})
+
+    @classmethod
+    def from_saved(cls, idata: xr.DataTree, contents: dict[str, Any]) -> Self:
+        from bayescrime.sepp.model import LatentSEPP
+
+        grid = geo.Grid(contents["districts"], contents["settings"]["cell_size"])
+        if len(grid.parts) != len(contents["covariates"]):
+            raise InputError("The saved districts no longer cut into the cells that were fitted. Fit again.")
+        covariates = contents["covariates"].drop(columns="part")
+        on_grid = grid.parts[["geometry"]].join(covariates) if covariates.shape[1] else None
+        spec = LatentSEPP(
+            **contents["settings"], reporting=Reporting.from_saved(contents), covariates=on_grid
+        )
+        start, end, seconds = contents["window"]
+        window = pd.Timestamp(start), pd.Timestamp(end), pd.Timedelta(seconds=seconds)
+        events = Events.of(contents["incidents"], grid, *window)
+        problem = Problem(
+            City(grid), events, contents["rates"], covariates, spec.priors, spec.background == "full"
+        )
+        return cls(spec, idata, problem, contents["incidents"], contents["tally"])

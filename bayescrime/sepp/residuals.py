@@ -1,0 +1,154 @@
+"""Where the reports and the fitted process disagree."""
+
+from functools import cached_property
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from scipy import signal, stats
+
+from bayescrime.inference import Check
+from bayescrime.sepp.draws import Draws
+from bayescrime.sepp.replicates import near_repeat_counts
+from bayescrime.sepp.windows import past_background
+
+# A check fails when the misfit is both beyond chance and large enough to matter.
+_SIGNIFICANCE = 0.002
+
+
+class Residuals:
+    """Posterior predictive checks of the reports, at the posterior mean rate."""
+
+    def __init__(self, draws: Draws, seed: int) -> None:
+        self._draws, self._problem, self._seed = draws.spaced(40), draws.problem, seed
+
+    def time_rescaling(self) -> pd.DataFrame:
+        """Each report's `rescaled` time and the `gap` before it. Under the model the gaps are Exponential(1).
+
+        Reports are placed at random within their day, so this tests days and longer.
+        """
+        seen, expected = (counts.sum(axis=0) for counts in self._daily)
+        day = np.repeat(np.arange(len(seen)), seen)
+        within = np.random.default_rng(self._seed).random(len(day))
+        rescaled = np.sort(np.cumsum(expected)[day] - within * expected[day])
+        return pd.DataFrame({"rescaled": rescaled, "gap": np.diff(rescaled, prepend=0)})
+
+    def counts(self) -> pd.DataFrame:
+        """Reports in each district and week: `observed`, `expected` day by day, and a randomised `pit`."""
+        problem = self._problem
+        week = problem.calendar.week(np.arange(self._daily[0].shape[1]) + 1e-3)
+        observed, expected = (
+            np.add.reduceat(v, np.unique(week, return_index=True)[1], axis=1) for v in self._daily
+        )
+        jitter = np.random.default_rng(self._seed).random(observed.shape)
+        pit = stats.poisson.cdf(observed - 1, expected) + jitter * stats.poisson.pmf(observed, expected)
+        starts = problem.events.start + pd.to_timedelta(problem.calendar.week_start(np.unique(week)), "D")
+        index = pd.MultiIndex.from_product(
+            [problem.city.grid.districts.index, starts], names=["district", "week"]
+        )
+        return pd.DataFrame(
+            {"observed": observed.ravel(), "expected": expected.ravel(), "pit": pit.ravel()}, index
+        )
+
+    def cells(self) -> gpd.GeoDataFrame:
+        """Reports in each cell over the whole period: `observed`, `expected` and the Pearson `residual`."""
+        return self._cells.copy()
+
+    def near_repeat_counts(self) -> pd.DataFrame:
+        """Pairs of reports by `distance` and `lag`, for each 100 reports: `observed`, and in simulated cities."""
+        return self._pairs.copy()
+
+    def checks(self) -> list[Check]:
+        return [self._trend_check(), self._count_check(), self.place_check(), self._pair_check()]
+
+    def place_check(self) -> Check:
+        """Whether cells differ more than the background allows, which the model would read as contagion."""
+        cells = self._cells[self._cells["expected"] > 0.05]
+        seen, expected = cells["observed"], cells["expected"]
+        # Unlike the plain chi-squared, this has mean zero however few reports a cell expects.
+        excess = ((seen - expected) ** 2 - seen).sum()
+        ratio = 1 + excess / expected.sum()
+        s = self._draws.spectrum(self._problem.rates.mean())
+        beyond_chance = excess > stats.norm.isf(_SIGNIFICANCE) * np.sqrt(2 * (expected**2).sum())
+        limit = 1.1 * float(s.dispersion.mean()) ** 0.25
+        return Check(
+            "places",
+            not (beyond_chance and ratio > limit),
+            ratio,
+            limit,
+            f"Cells' totals vary {ratio:.2f} times as much as the model expects.",
+            "Lasting differences between places are being read as contagion, which inflates the branching ratio. "
+            "Use background='full'.",
+        )
+
+    def _trend_check(self) -> Check:
+        seen, expected = (counts.sum(axis=0) for counts in self._daily)
+        drift = np.abs(np.cumsum(seen) / seen.sum() - np.cumsum(expected) / expected.sum()).max()
+        limit = max(float(stats.kstwobign.isf(_SIGNIFICANCE) / np.sqrt(seen.sum())), 0.01)
+        message = f"The running total of reports strays at most {drift:.1%} from the model's."
+        advice = "The background misses a trend or a break. Use background='full', or a shorter period."
+        return Check("trend", drift <= limit, drift, limit, message, advice)
+
+    def _count_check(self) -> Check:
+        pit = self.counts()["pit"]
+        outside = int(((pit < 0.025) | (pit > 0.975)).sum())
+        limit = max(float(stats.binom.isf(_SIGNIFICANCE, len(pit), 0.05)) / len(pit), 0.1)
+        message = f"{outside / len(pit):.1%} of weekly district counts fall outside their 95% intervals."
+        advice = (
+            "Counts swing more than the model allows. Look for repeated rows (id=) and gaps in recording."
+        )
+        return Check("counts", outside / len(pit) <= limit, outside / len(pit), limit, message, advice)
+
+    def _pair_check(self) -> Check:
+        pairs = self._pairs
+        gap = (pairs["observed"] - pairs["simulated"]).abs()
+        misfit = float((gap / pairs["simulated"]).where(gap > pairs["upper"] - pairs["lower"], 0).max())
+        message = f"Near-repeat counts differ from simulated ones by at most {misfit:.0%} beyond chance."
+        advice = (
+            "The kernel or the background has the wrong shape. Treat decay_days and spread_m with caution."
+        )
+        return Check("near_repeats", misfit <= 0.25, misfit, 0.25, message, advice)
+
+    @cached_property
+    def _pairs(self) -> pd.DataFrame:
+        return near_repeat_counts(self._draws.spaced(20), np.random.default_rng(self._seed))
+
+    @cached_property
+    def _triggered(self) -> np.ndarray:
+        return (self._problem.integrals @ self._draws.weights.mean(axis=0)).clip(min=0)
+
+    @cached_property
+    def _cells(self) -> gpd.GeoDataFrame:
+        city, events = self._problem.city, self._problem.events
+        expected = np.bincount(
+            city.cell, past_background(self._draws, 0, events.days).mean(axis=0) + self._triggered
+        )
+        observed = np.bincount(city.cell[events.part], minlength=len(expected))
+        residual = (observed - expected) / np.sqrt(expected)
+        return city.grid.cells[["district", "geometry"]].assign(
+            observed=observed, expected=expected, residual=residual
+        )
+
+    @cached_property
+    def _daily(self) -> tuple[np.ndarray, np.ndarray]:
+        """Reports and expected reports, (district, day). Offspring are timed by their own district's reports."""
+        problem, draws, calendar = self._problem, self._draws, self._problem.calendar
+        shape = problem.city.n_districts, int(np.ceil(calendar.days))
+        seen = np.bincount(
+            problem.district * shape[1] + problem.events.day.astype(int), minlength=np.prod(shape)
+        )
+        seen = seen.reshape(shape)
+        data, rhythm = problem.background_data, draws.rhythm.mean(axis=0)
+        weekly = np.mean([draws.background(draw).by_week(data) for draw in range(len(draws))], axis=0)
+        edges = calendar.pieces(0, calendar.days)
+        middle = (edges[1:] + edges[:-1]) / 2
+        week, weight = calendar.week(middle), np.diff(edges) * rhythm[calendar.slot(middle)]
+        share = np.zeros((calendar.n_weeks, shape[1]))
+        np.add.at(share, (week, middle.astype(int)), weight / np.bincount(week, weight)[week])
+        fading = np.exp(-draws.spectrum(problem.rates).memory.mean(axis=0))
+        timing = (
+            np.array([signal.lfilter([0, 1], [1, -f], row) for f, row in zip(fading, seen, strict=True)])
+            + 1e-9
+        )
+        timing *= (problem.city.by_district(self._triggered) / timing.sum(axis=1))[:, None]
+        return seen, weekly @ share + timing
