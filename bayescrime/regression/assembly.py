@@ -71,6 +71,10 @@ class Setup:
         thousands = table["population"].to_numpy() / 1000 if self.spec.population else np.ones(len(table))
         return np.log(thousands * self.spec.years)
 
+    def observed_log_rate(self, table: pd.DataFrame) -> np.ndarray:
+        """Missing where the count is zero."""
+        return np.log(table["count"].where(table["count"] > 0).to_numpy()) - self.log_exposure(table)
+
     def log_offset(self, table: pd.DataFrame) -> np.ndarray:
         """What turns a log rate into a log count of reports, with the reporting rates at their centre."""
         if self.reporting is None:

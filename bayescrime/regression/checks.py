@@ -34,6 +34,12 @@ _APPROXIMATIONS = {
         "On a patch of the map, the nearest-neighbour field is {:.2f} posterior sd from the exact one",
         "Smooth kernels suffer most. Use the default kernel, or spatial='bym2'.",
     ),
+    "survey_error": (
+        "survey",
+        0,
+        "The survey model failed {:.0f} of its convergence checks",
+        "Use more draws.",
+    ),
     "horseshoe_error": (
         "horseshoe_approximation",
         8.0,
@@ -126,10 +132,10 @@ def misfit_checks(
         ),
         Check(
             "influence",
-            len(swaying) <= 0.02 * rows,
+            len(swaying) <= max(2, rows // 50),
             len(swaying),
-            int(0.02 * rows),
-            f"{len(swaying)} rows sway the scales so much that their leave-one-out figures are unreliable.",
+            max(2, rows // 50),
+            f"Rows that sway the scales too much for leave-one-out: {len(swaying)} (limit {max(2, rows // 50)}).",
             f"Look at {listed(swaying)}, or use k-fold validation.",
         ),
     ]

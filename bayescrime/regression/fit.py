@@ -14,16 +14,16 @@ from bayescrime.errors import InputError
 from bayescrime.inference import Check, Fit, Prior, interval
 from bayescrime.prediction import Prediction
 from bayescrime.prediction.levels import DAYS_A_YEAR
-from bayescrime.regression import checks
+from bayescrime.regression import checks, summaries
 from bayescrime.regression.assembly import DENSE_AREAS, Setup
 from bayescrime.regression.data import Rows, read_rows
 from bayescrime.regression.drawing import has_exact_model, typical_values
-from bayescrime.regression.effects import effects_table
 from bayescrime.regression.left_out import left_out_table, simulate_counts
 from bayescrime.regression.model import RateRegression
 from bayescrime.regression.predicting import Predictor, id_keys
 from bayescrime.regression.record import saved_surface
 from bayescrime.regression.strata import pick
+from bayescrime.survey import Reporting
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -99,14 +99,14 @@ class RegressionFit(Fit):
         if of not in (None, "true", "reported") or (of == "true" and self.spec.reporting is None):
             raise InputError(f"of={of!r} is not possible: use 'reported', or fit with reporting= for 'true'.")
         of = of or ("reported" if self.spec.reporting is None else "true")
-        log_mean = self._predictor.log_rates(rows) + self.setup.log_offset(rows.table).astype(np.float32)
+        log_mean = self.predictor.log_rates(rows) + self.setup.log_offset(rows.table).astype(np.float32)
         if of == "true":
-            log_mean -= self._predictor.log_reporting(rows.table)
+            log_mean -= self.predictor.log_reporting(rows.table)
         expected = np.exp(np.minimum(log_mean, 34, out=log_mean), out=log_mean)
 
         def sample_counts() -> np.ndarray:
-            sd = self._predictor.scale("noise_sd")[:, 0] * (self.spec.family == "gaussian")
-            streams = zip(expected.T, self._predictor.streams(id_keys(rows), "counts"), strict=True)
+            sd = self.predictor.scale("noise_sd")[:, 0] * (self.spec.family == "gaussian")
+            streams = zip(expected.T, self.predictor.streams(id_keys(rows), "counts"), strict=True)
             if self.spec.family != "gaussian":
                 return np.array([rng.poisson(mean) for mean, rng in streams]).T
             counts = [simulate_counts("gaussian", np.log(mean) - sd**2 / 2, sd, rng) for mean, rng in streams]
@@ -151,34 +151,17 @@ class RegressionFit(Fit):
         )
 
     @cached_property
-    def _predictor(self) -> Predictor:
+    def predictor(self) -> Predictor:
         return Predictor(self.setup, self.idata)
 
     def change(
         self, before: Any, after: Any, areas: gpd.GeoDataFrame | None = None, *, prob: float = 0.95
     ) -> gpd.GeoDataFrame:
         """Whether the rate really rose between two periods, in each fitted area or in each of ``areas``."""
-        predictions = [self.predict(period=period, of="reported") for period in (before, after)]
+        first, second = (self.predict(period=period, of="reported") for period in (before, after))
         if areas is not None:
-            predictions = [prediction.aggregate(areas) for prediction in predictions]
-        first, second = (
-            p.expected / p.places["population"].to_numpy() if self.spec.population else p.expected
-            for p in predictions
-        )
-        with np.errstate(invalid="ignore"):
-            ratio = second / first
-        summary = interval(ratio.values, prob)
-        columns = {
-            "rate_ratio": np.median(ratio, axis=0),
-            "lower": summary["lower"],
-            "upper": summary["upper"],
-        }
-        columns["probability_rise"] = (ratio > 1).where(ratio.notnull()).values.mean(axis=0)
-        return (
-            predictions[1]
-            .places.loc[ratio["place"].values, ["geometry"]]
-            .assign(**columns)[[*columns, "geometry"]]
-        )
+            first, second = first.aggregate(areas), second.aggregate(areas)
+        return summaries.change(first, second, prob)
 
     def effects(self, prob: float = 0.95) -> pd.DataFrame:
         """The percentage change in the rate (median and interval) that goes with a change in each term.
@@ -186,7 +169,7 @@ class RegressionFit(Fit):
         ``variable``, ``change`` and ``step`` say what change: a ``doubling`` or a rise of ``ten_percent``, ``step``
         of its own ``unit``, one ``sd`` of size ``step``, or the ``level`` called ``step`` against the first.
         """
-        return effects_table(self.setup, self.draws("beta"), prob)
+        return summaries.effects(self.setup, self.draws("beta"), prob)
 
     def loo(self, prob: float = 0.95) -> pd.DataFrame:
         """Each fitted row as the others predict it.
@@ -212,22 +195,7 @@ class RegressionFit(Fit):
 
     def variance_shares(self, prob: float = 0.95) -> pd.DataFrame:
         """The shares of the variation in the fitted rows' log rates that are due to covariates, space and noise."""
-        setup, latent = self.setup, self.idata["latent"]
-        beta, slopes = latent["beta"].values, slice(1, setup.slopes + 1)
-        covariance, area = np.atleast_2d(np.cov(setup.standard.T, bias=True)), setup.table["area"].to_numpy()
-        blocks = {"covariates": slopes} | ({"period": slice(slopes.stop, None)} if self.spec.period else {})
-        parts = {
-            name: ((beta[:, s] @ covariance[s, s]) * beta[:, s]).sum(axis=1) for name, s in blocks.items()
-        }
-        parts["space"] = np.zeros(len(beta))
-        for name, loading in setup.loadings(setup.table).items():
-            parts["space" if name == "spatial" else name] = (
-                latent[name].values[:, area] * loading.astype(np.float32)
-            ).var(axis=1)
-        parts["noise"] = latent["noise"].values.var(axis=1) * self.spec.noise
-        variances = np.column_stack(list(parts.values()))
-        shares = variances / variances.sum(axis=1, keepdims=True).clip(1e-300)
-        return pd.DataFrame(interval(shares, prob), pd.Index(parts, name="source"))
+        return summaries.variance_shares(self.setup, self.idata["latent"].to_dataset(), prob)
 
     def dark_figure(self, prob: float = 0.95) -> pd.DataFrame:
         """Reported and true crime in the fitted rows, by district, with a last row for all of them."""
@@ -235,23 +203,7 @@ class RegressionFit(Fit):
             raise InputError(
                 "This fit has no reporting model, so it knows only reported crime. Fit with reporting=."
             )
-        setup = self.setup
-        reported = setup.table["count"].groupby(setup.district_positions(setup.table)).sum()
-        rates, rng = (
-            self.draws("reporting_rate")[:, reported.index],
-            np.random.default_rng(self._predictor.seed),
-        )
-        # The unreported crimes behind n reports are negative binomial, under Jeffreys' prior for their mean.
-        true = reported.to_numpy() + rng.negative_binomial(reported.to_numpy() + 0.5, rates)
-        true, seen = np.column_stack([true, true.sum(axis=1)]), np.append(reported, reported.sum())
-        rates = np.column_stack([rates, seen[-1] / true[:, -1]])
-        columns = {"reported": seen}
-        for name, draws in [("true", true), ("reporting_rate", rates)]:
-            columns |= {
-                name if key == "mean" else f"{name}_{key}": v for key, v in interval(draws, prob).items()
-            }
-        labels = [*self.idata["posterior"]["district"].values[reported.index], "all"]
-        return pd.DataFrame(columns, pd.Index(labels, name="district"))
+        return summaries.dark_figure(self.setup, prob, np.random.default_rng(self.predictor.seed))
 
     def prior_draws(self, n: int = 1000, seed: int | None = None) -> xr.Dataset:
         setup, rng = self.setup, np.random.default_rng(seed)
@@ -287,14 +239,10 @@ class RegressionFit(Fit):
 
     @classmethod
     def from_saved(cls, idata: xr.DataTree, contents: dict[str, Any]) -> Self:
-        rates, reporting = idata["posterior"].data_vars.get("reporting_rate"), None
-        if rates is not None:
-            from bayescrime.survey import Reporting
-
-            reporting = Reporting.from_saved(contents)
-        spec = RateRegression(**contents["spec"], reporting=reporting)
+        rates = idata["posterior"].data_vars.get("reporting_rate")
+        spec = RateRegression(**contents["spec"], reporting=Reporting.from_saved(contents))
         rows = Rows(contents["areas"], contents["rows"], contents["covariates"])
         return cls(Setup(spec, rows, contents["edges"], rates), idata, contents["tally"])
 
 
-_NOT_HEADLINE = ("beta_standardised", "noise_variance")
+_NOT_HEADLINE = ("beta_standardised", "noise_variance", "reporting_rate")

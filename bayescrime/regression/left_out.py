@@ -48,10 +48,7 @@ def left_out_table(setup: Setup, idata: xr.DataTree, prob: float) -> pd.DataFram
     lower, upper, pit = np.hstack(columns)
 
     table = {"observed": setup.count, "mean": expected, "lower": lower, "upper": upper, "pit": pit}
-    with np.errstate(divide="ignore"):
-        table["observed_log_rate"] = np.where(
-            setup.count > 0, np.log(setup.count) - setup.log_exposure(setup.table), np.nan
-        )
+    table["observed_log_rate"] = setup.observed_log_rate(setup.table)
     table["log_rate"] = log_rate + setup.offset - setup.log_exposure(setup.table)
     # As a density of the count in every family, so that families can be compared.
     table["elpd"] = -special.logsumexp(logs, axis=0) - (np.log(setup.count) if family == "gaussian" else 0)

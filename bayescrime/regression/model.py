@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from bayescrime.survey import Reporting
 
 DEFAULT_KERNEL = "root_exponential"
+MAX_DISTRICTS = 5000
 _CHOICES = {
     "family": ("poisson", "negative_binomial", "gaussian"),
     "spatial": ("gp", "bym2", None),
@@ -141,34 +142,45 @@ class RateRegression:
             )
         sampler = "nuts" if (sampler, backend) == ("auto", "jax") else sampler
         settings = Settings(sampler, draws, chains, inference.settle_seed(seed), backend, progress)
-        rows, tally = read_rows(self, areas, fitting=True)
-        setup = Setup(self, rows, neighbour_edges(self, rows), self._reporting_rates(rows, settings))
-        return fit_setup(setup, settings, tally).warn_if_unsound()
+        return self.fit_rows(*read_rows(self, areas, fitting=True), settings).warn_if_unsound()
+
+    def fit_rows(self, rows: Rows, tally: dict[str, int], settings: Settings) -> "RegressionFit":
+        """`fit`, for rows and settings that have been checked already."""
+        from bayescrime.regression.fit import RegressionFit
+
+        # Threads cost more than they save on matrices this small, and one thread makes results repeat exactly.
+        with threadpool_limits(1):
+            setup = Setup(self, rows, neighbour_edges(self, rows), self._reporting_rates(rows, settings))
+            idata = to_datatree(setup, draw_posterior(setup, settings), settings.chains)
+        return RegressionFit(setup, idata, tally)
 
     def _reporting_rates(self, rows: Rows, settings: Settings) -> xr.DataArray | None:
+        """The first stage: draws (chain, draw, district) from the survey model."""
         if self.reporting is None:
             return None
-        districts = district_labels(rows.table)
-        counts = rows.table["count"].groupby(districts, sort=False)
-        # A district with an unknown count has no total of reports to set against its survey.
-        reports = counts.sum().where(counts.count() == counts.size())
-        years = self.years * (rows.table["period"].nunique() if self.period else 1)
+        counts = rows.table["count"].groupby(district_labels(rows.table), sort=False)
+        if counts.ngroups > MAX_DISTRICTS:
+            raise InputError(
+                f"{counts.ngroups:,} reporting rates are more than the limit of {MAX_DISTRICTS:,}. "
+                "Name a column that groups the areas with district=."
+            )
+        reports = counts.sum()
+        if self.reporting.source == "survey":
+            # A district with an unknown count has no total to set against its victimisation rate.
+            reports = reports.where(counts.count() == counts.size())
         survey = self.reporting.posterior(
             reports.index,
             reports=reports,
-            years=years,
+            years=self.years * (rows.table["period"].nunique() if self.period else 1),
             draws=settings.per_chain,
             chains=settings.chains,
             seed=settings.seed,
+            backend=settings.backend,
+            progress=settings.progress,
         )
-        return survey["posterior"]["reporting_rate"]
-
-
-def fit_setup(setup: Setup, settings: Settings, tally: dict[str, int]) -> "RegressionFit":
-    from bayescrime.regression.fit import RegressionFit
-
-    # Threads cost more than they save on matrices this small, and one thread makes results repeat exactly.
-    with threadpool_limits(1):
-        return RegressionFit(
-            setup, to_datatree(setup, draw_posterior(setup, settings), settings.chains), tally
-        )
+        rates = survey["posterior"]["reporting_rate"]
+        if "sample_stats" in survey.children:
+            rates.attrs["failed"] = sum(
+                not c.ok for c in inference.convergence_checks(survey, ["reporting_rate"])
+            )
+        return rates

@@ -37,11 +37,12 @@ class Predictor:
         """A standard deviation of each latent draw, (latent draw, 1); zero if the model has none."""
         return self._at_nodes.get(name, 0 * self._at_nodes["weight"])[self._node, None].astype(np.float32)
 
-    def log_rates(self, rows: Rows) -> np.ndarray:
+    def log_rates(self, rows: Rows, noise: bool = True) -> np.ndarray:
         """The log of the expected rate, with the reporting rates at their centre."""
         setup = self._setup
         area, known = rows.table["area"].to_numpy(), self._recognise(rows)
-        result = self._latent["beta"] @ setup.terms.standardise(setup.design(rows)).T.astype(np.float32)
+        # In double precision, so that rounding does not depend on how many rows there are.
+        result = (self._latent["beta"] @ setup.terms.standardise(setup.design(rows)).T).astype(np.float32)
         keys, new = id_keys(rows), np.flatnonzero(known < 0)
         for name, loading in setup.loadings(rows.table).items():
             effect = self._latent[name][:, known]
@@ -50,7 +51,9 @@ class Predictor:
             elif len(new):
                 effect[:, new] = self.scale(f"{name}_sd") * self._normals(keys[new], name)
             result += loading.astype(np.float32) * effect[:, area]
-        return result + self._noise(rows, known[area], keys[area])
+        if noise:
+            result += self._noise(rows, known[area], keys[area])
+        return result
 
     def log_reporting(self, table: pd.DataFrame) -> np.ndarray:
         draws = self._setup.log_reporting[self._latent["position"]].astype(np.float32)

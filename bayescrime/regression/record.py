@@ -34,6 +34,8 @@ def to_datatree(setup: Setup, drawn: Drawn, chains: int) -> xr.DataTree:
         posterior["reporting_rate"] = setup.reporting
     log_prior, log_likelihood = _totals(setup, drawn)
     errors = {f"{name}_error": error for name, error in expansion.errors.items()}
+    if setup.reporting is not None and "failed" in setup.reporting.attrs:
+        errors["survey_error"] = setup.reporting.attrs["failed"]
 
     # The hyperparameters of a latent draw are those of its node.
     positions = latent_positions(len(beta))
