@@ -102,7 +102,8 @@ def main():
         )
         show("trees", study.compare(SETS))
     if "regression" in parts:
-        show("regression", study.compare(SETS, ["rate_regression"]))
+        with_census = {name: own for name, own in SETS.items() if "census" in own}
+        show("regression", study.compare(with_census, ["rate_regression"]))
     if "explain" in parts:
         show("cost_of_leaving_out", study.cost_of_leaving_out())
         study.plot_errors(SETS).savefig(OUT / "errors.png", dpi=130)

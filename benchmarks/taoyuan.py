@@ -14,10 +14,15 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
+from bayescrime.baselines.classifiers import best_threshold
 from bayescrime.errors import DataWarning
 from bayescrime.features import count_places, lattice
+from bayescrime.features.monthly import neighbours
+from bayescrime.geo import Grid, as_areas
 from bayescrime.io import read_areas, read_incidents
+from bayescrime.sepp import LatentSEPP
 from bayescrime.studies.feature_figures import sweep_figure
 from bayescrime.studies.monthly import MonthlyStudy, sweep_grids
 
@@ -30,6 +35,8 @@ AUTHORS_NAMES = {
     "svm": "svm",
     "knn-5": "nearest_neighbours",
 }
+THRESHOLD_FROM = "2016-09-01"
+CELL_M = 550
 SEED = 1
 OUT = Path("out/taoyuan")
 
@@ -53,8 +60,49 @@ def study_of(thefts, city, places, cells_from):
     return MonthlyStudy(thefts, cells, places=counts, cells_from=cells_from, **PERIOD)
 
 
+def squared(frame):
+    """The same shapes, stretched by under a tenth so that the authors' cells are the squares of a Grid."""
+    west, south, east, north = BOUNDS
+    scale = 100 * CELL_M / np.array([east - west, north - south])
+    corner = CELL_M * np.array([500, 5000])
+    shapes = shapely.transform(frame.geometry.to_crs(4326), lambda xy: corner + (xy - [west, south]) * scale)
+    return gpd.GeoDataFrame(frame.drop(columns="geometry"), geometry=np.asarray(shapes), crs=32651)
+
+
+def place_covariates(places, cells):
+    """Logs of the number of places in each cell and around it, and of the 20 commonest types."""
+    counts = count_places(places, cells, category="type")
+    commonest = counts[counts.sum().nlargest(21).index]
+    return np.log1p(commonest.assign(places_around=neighbours(cells) @ counts["places"].to_numpy()))
+
+
+def bayesian_chances(thefts, city, places, cells):
+    """The probability of a theft (month, cell) from LatentSEPP, which is fitted afresh every four months."""
+    thefts, city, places, cells = map(squared, (thefts, city, places, cells))
+    covariates = place_covariates(places, Grid(as_areas(city), CELL_M).cells)
+    model, chances = LatentSEPP(cell_size=CELL_M, covariates=covariates), {}
+    for i, month in enumerate(pd.date_range(THRESHOLD_FROM, PERIOD["end"], freq="MS", inclusive="left")):
+        known = thefts[thefts["time"] < month]
+        if i % 4 == 0:
+            fit = model.fit(known, city, end=month, seed=SEED, progress=False)
+        expected = fit.forecast("MS", start=month, history=known).aggregate(cells).expected
+        chances[month] = (1 - np.exp(-expected)).mean("draw").to_series()
+    return pd.DataFrame(chances).T[cells.index]
+
+
 def headline(folder, thefts, city, places):
-    pass
+    study = study_of(thefts, city, places, "hindsight")
+    flags = {method: study.flags(method, seed=SEED) for method in ("moving_average", "network")}
+    chances = bayesian_chances(thefts, city, places, study.cells)
+    chances.to_csv(OUT / "chances.csv")
+    # Each month's threshold is the one that would have served best in the months forecast before it.
+    hot = study.counts[-len(chances) :] > 0
+    tested = range(len(chances) - len(study.months), len(chances))
+    thresholds = [best_threshold(chances.to_numpy()[:month], hot[:month]) for month in tested]
+    flags["bayesian"] = chances.loc[study.months].ge(thresholds, axis=0)
+    f1 = pd.DataFrame({name: study.score(own)["f1"] for name, own in flags.items()})
+    show("headline", f1.assign(threshold=thresholds))
+    print(json.dumps(f1.mean().round(4).to_dict()))
 
 
 def methods(folder, thefts, city, places):

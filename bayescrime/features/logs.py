@@ -88,7 +88,6 @@ def _opened(source: Any) -> Iterator[duckdb.DuckDBPyRelation]:
     paths = list(map(os.path.expanduser, [source] if isinstance(source, str | os.PathLike) else source))
     try:
         with duckdb.connect(config=_SETTINGS) as connection:
-            connection.execute("set enable_progress_bar = false")
             if all(path.lower().endswith((".parquet", ".pq")) for path in paths):
                 yield connection.read_parquet(paths, union_by_name=True)
             else:

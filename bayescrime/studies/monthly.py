@@ -51,7 +51,7 @@ class MonthlyStudy:
     cells_from
         "past": a cell takes part once it has had an incident, and all cells are scored, so a first incident
         is a miss. "hindsight" is the paper's way: only cells with an incident in any month, the test months
-        included, are used and scored. It flatters every method, and is only for comparing with their table.
+        included, are used and scored. No real forecast could do that: it is for comparing with their table.
     """
 
     def __init__(

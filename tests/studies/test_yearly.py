@@ -81,3 +81,10 @@ def test_race_and_the_answer_are_kept_out(town):
     assert "black_share" in FeatureStudy(areas, with_race, include=["black_share"], **OPTIONS).features
     with pytest.raises(InputError, match="cannot also be a feature"):
         FeatureStudy(areas, {"all": areas}, **OPTIONS)
+
+
+def test_the_regression_takes_the_same_tests_with_repeated_and_missing_features(town):
+    areas, groups = town
+    twice = {"mobility": groups["mobility"].assign(double=lambda table: 2 * table["trips"], none=0)}
+    scores = FeatureStudy(areas, groups | twice, **OPTIONS).predict(model="rate_regression")
+    assert np.corrcoef(scores, np.log1p(areas["second"]))[0, 1] > 0.85
