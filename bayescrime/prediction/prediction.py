@@ -13,13 +13,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
-from bayescrime import geo, io
 from bayescrime.errors import InputError
-from bayescrime.io.names import listed
-from bayescrime.io.tally import warn
 from bayescrime.prediction import display, overlay
+from bayescrime.prediction.aggregation import target_places
 from bayescrime.prediction.export import about, write_places
 from bayescrime.prediction.hotspots import Hotspots, find_hotspots
 from bayescrime.prediction.levels import DAYS_A_YEAR, SMALLEST_CELL, By, Measure, interval
@@ -197,21 +194,7 @@ class Prediction:
         A place that their borders cut is shared out by area. ``population`` names a column of ``areas``.
         Without it, residents are shared out as crime is, or read from a column called ``population``.
         """
-        areas = geo.as_areas(areas).to_crs(self.places.crs)
-        parts = self.places if self.parts is None else self.parts
-        shares = self._shares(areas, parts)
-        places = gpd.GeoDataFrame(geometry=areas.geometry.values, index=areas.index)
-        part_km2 = self.area_km2 if self.parts is None else parts.area.to_numpy() / 1e6
-        _note_coverage(places, part_km2 @ shares * 1e6 / areas.area.to_numpy())
-        if population is None and "population" in parts:
-            places["population"] = parts["population"].to_numpy(float, na_value=0) @ shares
-        elif population is not None or "population" in areas:
-            residents = areas[io.find_column(areas, population or "population", "population")]
-            places["population"] = io.as_numbers(residents) * places.get("coverage", 1)
-        if "district" in parts and not self._are_districts(areas):
-            codes, names = pd.factorize(parts["district"], use_na_sentinel=False)
-            ground = shares.T @ (overlay.membership(codes, len(names)) * part_km2[:, None])
-            places["district"] = names[ground.argmax(axis=1)]
+        places, shares = target_places(self, areas, population)
         return Prediction(
             places,
             overlay.combine(self._draws, shares),
@@ -279,20 +262,6 @@ class Prediction:
     def _repr_html_(self) -> str:
         return display.as_html(*display.describe_prediction(self), self.estimates())
 
-    def _shares(self, areas: gpd.GeoDataFrame, parts: gpd.GeoDataFrame) -> sparse.csr_array:
-        """The share of each part in each of ``areas``. Parts already know their own districts."""
-        if self.parts is not None and self._are_districts(areas):
-            return overlay.membership(areas.index.get_indexer(parts["district"]), len(areas)).astype(float)
-        return overlay.area_shares(parts.geometry.to_numpy(), areas.geometry.to_numpy())
-
-    def _are_districts(self, areas: gpd.GeoDataFrame) -> bool:
-        own = self.districts
-        return (
-            own is not None
-            and areas.index.equals(own.index)
-            and areas.geom_equals_exact(own.geometry, 1e-3).all()
-        )
-
     @cached_property
     def _mean(self) -> NDArray:
         return self.expected.values.mean(axis=0, dtype=float)
@@ -313,18 +282,3 @@ class Prediction:
         values.flags.writeable = False
         coords = {"draw": np.arange(len(values)), "place": self.places.index.to_numpy()}
         return xr.DataArray(values, coords, ("draw", "place"), name, {"of": self.of})
-
-
-def _note_coverage(places: gpd.GeoDataFrame, coverage: NDArray) -> None:
-    """Add a ``coverage`` column, and warn, where areas reach beyond the ground that was predicted."""
-    if not coverage.any():
-        raise InputError(
-            f"None of the {len(places):,} areas overlaps the predicted places. Check their city and CRS."
-        )
-    if (coverage < 0.999).any():
-        places["coverage"] = coverage.clip(max=1)
-    if (short := places.index[coverage < 0.9]).size:
-        warn(
-            f"{len(short):,} of {len(places):,} areas reach beyond the predicted places: {listed(short)}. "
-            "Their numbers count only the part inside, whose share is in the column 'coverage'."
-        )

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.colors import to_hex
 
@@ -17,10 +18,18 @@ from bayescrime.prediction.maps.sheet import canvas_of, draw_sheet
 from bayescrime.prediction.wording import LIKELIHOOD_EDGES, Words, short
 from bayescrime.reports import findings
 from bayescrime.reports.page import check_request, picture, write_page
+from bayescrime.sepp.sensitivity import sensitivity
 
 #: The most rows of each table, which keep the briefing to four pages however large the city is.
 _PLACES, _DISTRICTS, _EFFECTS = 10, 20, 5
 _OVERSTATED = (1.25, 1.5, 2)
+_SCENARIOS = {
+    "district gaps are twice as wide": "if_wider",
+    "districts differ at random": "if_random",
+    "busy places report less": "if_busy_less",
+    "busy places report more": "if_busy_more",
+    "rates vary within districts": "if_patchy",
+}
 
 
 def briefing(
@@ -61,11 +70,11 @@ def briefing(
     canvas, (estimate, probability, *_) = canvas_of(view), view.layers("overview")
     layers = [probability, estimate] if canvas.aspect > 1.35 else [probability]
     pictures = {"hotspots": draw_sheet(canvas, layers, room=(7.1, 5.6))}
-    facts: dict[str, Any] = {"reported": None, "dark": None, "contagion": None}
+    facts: dict[str, Any] = {"reported": None, "dark": None, "contagion": None, "scenarios": {}}
     if fit.spec.reporting is not None:
         facts |= _reporting_facts(fit, hotspots, _predict(fit, horizon, "reported"))
         pair = view.beside(View.of_hotspots(facts["reported"], 0.95, words), "estimate")
-        pictures["beside"] = draw_sheet(canvas, pair, room=(7.1, 3.8), columns=2)
+        pictures["beside"] = draw_sheet(canvas, pair, room=(7.1, 4.0), columns=2)
     if fit.kind == "sepp":
         facts |= _process_facts(fit)
     return write_page(
@@ -85,8 +94,10 @@ def briefing(
         leaders=_leaders(hotspots),
         overstated={factor: findings.kept_if_overstated(hotspots, factor) for factor in _OVERSTATED},
         swatches=[to_hex(colour) for colour in probability.legend.colours[0]],
-        effects=_clearest(fit.effects()),  # type: ignore[attr-defined]
-        pictures={name: (picture(figure, 190), figure.get_figwidth()) for name, figure in pictures.items()},
+        effects=_clearest(_effects(fit)),
+        pictures={
+            name: (picture(figure, 190), round(figure.get_figwidth(), 2)) for name, figure in pictures.items()
+        },
         **facts,
     )
 
@@ -113,7 +124,7 @@ def _leaders(hotspots: Hotspots) -> pd.DataFrame:
 
 
 def _reporting_facts(fit: Any, hotspots: Hotspots, reported: Prediction) -> dict[str, Any]:
-    dark, naive = fit.dark_figure(), findings.same_question(hotspots, reported)
+    dark, naive = fit.dark_figure(), reported.hotspots(**findings.question(hotspots))
     districts = dark.iloc[:-1]
     facts = {
         "reported": naive,
@@ -123,6 +134,8 @@ def _reporting_facts(fit: Any, hotspots: Hotspots, reported: Prediction) -> dict
         "citywide": dark.iloc[-1],
         "shifts": {},
     }
+    if fit.kind == "sepp":
+        facts["scenarios"] = _scenarios(fit, hotspots, reported)
     if "district" in reported.places:
         shifts = (
             findings.flags_by_district(hotspots)["flagged"] - findings.flags_by_district(naive)["flagged"]
@@ -144,10 +157,35 @@ def _process_facts(fit: Any) -> dict[str, Any]:
     }
 
 
+def _effects(fit: Any) -> pd.DataFrame:
+    """The covariates' effects, with the columns that a regression gives them."""
+    if fit.kind == "regression":
+        return fit.effects()
+    names = list(fit.problem.covariates)
+    effects = (
+        fit.effects().iloc[: len(names)]
+        if names
+        else pd.DataFrame(columns=["percent", "probability"], dtype=float)
+    )
+    effects = effects.rename(columns={"probability": "probability_positive"})
+    return effects.assign(
+        variable=names,
+        change="sd",
+        step=np.asarray(fit.problem.covariate_sd),
+        percent_per_sd=effects["percent"],
+    )
+
+
+def _scenarios(fit: Any, hotspots: Hotspots, reported: Prediction) -> dict[str, int]:
+    """How many of the flags stay under each other assumption about reporting, by the key of its phrase."""
+    selected = sensitivity(fit, reported, None, findings.question(hotspots)).selected[hotspots.selected]
+    return {key: int(selected[name].sum()) for name, key in _SCENARIOS.items() if name in selected}
+
+
 def _clearest(effects: pd.DataFrame) -> pd.DataFrame:
     """The effects whose direction is surest, and among those the largest."""
     sureness = (effects["probability_positive"] - 0.5).abs().round(2)
-    size = effects.get("percent_per_sd", effects["percent"]).abs()
+    size = effects["percent_per_sd"].abs()
     ranked = effects.assign(sureness=sureness, size=size).sort_values(["sureness", "size"], ascending=False)
     ranked = ranked.head(_EFFECTS)
     ranked.attrs["of"] = len(effects)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,8 +30,8 @@ def diagnostic_report(fit: Fit, path: str | os.PathLike[str]) -> Path:
     summary, posterior = fit.summary(), fit.idata["posterior"].to_dataset()
     draws = _scalars(posterior, fit.headline)
     priors = _scalars(fit.prior_draws(2000, seed=0), fit.headline)
-    priors = {name: values for name, values in priors.items() if not name.startswith("reporting_rate")}
-    leaning = prior_sensitivity(draws, priors, _log_prior(fit))
+    own_figures, own_facts = misfit.BY_KIND[fit.kind](fit)
+    leaning = prior_sensitivity(draws, priors, fit.idata["log_prior"].to_dataset()["total"].values)
     shown = _worst(summary["r_hat"].dropna())
     chains = {name: draws[name] for name in shown}
     statistics = fit.idata["sample_stats"].to_dataset()
@@ -45,7 +44,6 @@ def diagnostic_report(fit: Fit, path: str | os.PathLike[str]) -> Path:
         figures["energy"] = charts.energy(statistics["energy"].values)
     if sampler == "emcee":
         figures["autocorrelation"] = charts.autocorrelation(chains)
-    own_figures, own_facts = misfit.BY_KIND[fit.kind](fit)
     checks, words = fit.diagnose().checks, Words()
     rates = summary.index.str.startswith("reporting_rate")
     return write_page(
@@ -56,7 +54,7 @@ def diagnostic_report(fit: Fit, path: str | os.PathLike[str]) -> Path:
         tally=describe(fit.tally),
         notes=[words(f"note_{key}") for key in fit.notes if key != "failed_checks"],
         checks=checks,
-        approximations=[check for check in checks if "approximation" in check.name],
+        approximations=[check for check in checks if check.name.endswith(("approximation", "_error"))],
         misfits=fit.model_checks(),
         parameters=summary[~rates],
         rates=summary[rates].rename(lambda name: name.removeprefix("reporting_rate[").removesuffix("]")),
@@ -89,17 +87,3 @@ def _worst(badness: pd.Series) -> list[str]:
         : min(_MOST_PANELS, (~survey).sum() + 4 - (~survey).sum() % 4)
     ]
     return list(badness.index[np.sort(kept)])
-
-
-def _log_prior(fit: Any) -> NDArray:
-    """The log density of the priors that a user could have chosen otherwise, (chain, draw).
-
-    A point process's total also counts its thousands of standardised effects, which are no such choice.
-    """
-    if fit.kind == "regression":
-        return fit.idata["log_prior"]["total"].values
-    posterior = fit.idata["posterior"]
-    own = (
-        prior.distribution.logpdf(posterior[name]) for name, prior in fit.priors.items() if name in posterior
-    )
-    return np.dstack([np.where(np.isfinite(density), density, 0) for density in own]).sum(axis=2)

@@ -1,9 +1,11 @@
 """The numbers of a briefing that come from its hotspots, apart from their wording."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from bayescrime.prediction import Hotspots, Prediction
+from bayescrime.prediction import Hotspots
 from bayescrime.prediction.levels import interval
 from bayescrime.prediction.wording import LIKELIHOOD_EDGES, likelihood_band
 
@@ -55,7 +57,11 @@ def kept_if_overstated(hotspots: Hotspots, factor: float) -> int:
     return int((level[flagged] / factor > bar).sum())
 
 
-def same_question(hotspots: Hotspots, prediction: Prediction) -> Hotspots:
-    """The hotspots of another prediction, by the same definition."""
-    asked = {hotspots.rule: hotspots.value}
-    return prediction.hotspots(**asked, by=hotspots.by, fdr=hotspots.fdr, balance=hotspots.balance)  # type: ignore[arg-type]
+def question(hotspots: Hotspots) -> dict[str, Any]:
+    """The arguments that ask another prediction for hotspots by the same definition."""
+    return {
+        hotspots.rule: hotspots.value,
+        "by": hotspots.by,
+        "fdr": hotspots.fdr,
+        "balance": hotspots.balance,
+    }

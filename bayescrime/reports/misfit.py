@@ -5,21 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from scipy import stats
 
 from bayescrime.prediction.maps.canvas import Canvas
 from bayescrime.prediction.maps.layers import Layer, classify
 from bayescrime.prediction.maps.legends import diverging_legend
 from bayescrime.prediction.maps.sheet import draw_sheet
 from bayescrime.prediction.scores import covered
-from bayescrime.prediction.wording import Words
+from bayescrime.prediction.wording import Words, capital
 from bayescrime.reports import charts
 
 if TYPE_CHECKING:
     from bayescrime.regression.fit import RegressionFit
     from bayescrime.sepp.fit import SEPPFit
 
+#: Figures by name, and facts for the template.
 type Evidence = tuple[dict[str, Figure], dict[str, Any]]
 
 _RESIDUAL_EDGES = (-2.5, -1.5, 1.5, 2.5)
@@ -38,7 +40,7 @@ def regression(fit: "RegressionFit") -> Evidence:
     )
     figures = {
         "loo": figure,
-        "residuals": _residual_map(areas, None, by_area.reindex(areas.index), is_grid=False),
+        "residuals": _residual_map(areas, None, by_area.reindex(areas.index).to_numpy(), is_grid=False),
     }
     return figures, {
         "coverage": {prob: covered(loo["pit"], prob).mean() for prob in (0.5, 0.8, 0.95)},
@@ -50,17 +52,43 @@ def regression(fit: "RegressionFit") -> Evidence:
 
 
 def sepp(fit: "SEPPFit") -> Evidence:
-    return {}, {}
+    residuals = fit.residuals
+    times, counts, cells = residuals.time_rescaling(), residuals.counts(), residuals.cells()
+    rescaling, (drift, gaps) = charts.panels(["Rescaled times", "Gaps between rescaled times"], 2, 2.6)
+    charts.uniformity(drift, (times["rescaled"] / times["rescaled"].max()).to_numpy(), "share of the period")
+    charts.uniformity(gaps, -np.expm1(-times["gap"].to_numpy()), "probability of so short a gap")
+
+    weekly = counts.groupby("week")[["observed", "expected"]].sum()
+    weekly["lower"], weekly["upper"] = stats.poisson.interval(0.95, weekly["expected"])
+    counting, (series, pit) = charts.panels(
+        ["Weekly reports, citywide", "Weekly reports by district"], 2, 2.6
+    )
+    # The first and the last week may be cut short, which would look like a fall.
+    charts.series(series, weekly.iloc[1:-1] if len(weekly) > 4 else weekly, "reports")
+    charts.uniformity(pit, counts["pit"].to_numpy(), "PIT")
+
+    pairs = residuals.near_repeat_counts().rename(columns={"simulated": "expected"})
+    rings = list(pairs.index.unique("distance"))
+    repeats, panels = charts.panels(list(map(capital, rings)), len(rings), 2.4)
+    for axes, ring in zip(panels, rings, strict=True):
+        charts.ratios(axes, pairs.loc[ring].rename(lambda lag: lag.removesuffix(" days")), "days apart")
+
+    # Most cells expect few reports, which skews Pearson residuals far more than these normal scores.
+    chance = stats.poisson(cells["expected"])
+    scores = stats.norm.ppf(chance.cdf(cells["observed"]) - chance.pmf(cells["observed"]) / 2)
+    residual_map = _residual_map(cells, fit.districts, scores, is_grid=True)
+    figures = {"rescaling": rescaling, "counts": counting, "repeats": repeats, "residuals": residual_map}
+    return figures, {}
 
 
 def _residual_map(
-    places: gpd.GeoDataFrame, districts: gpd.GeoDataFrame | None, residuals: pd.Series, *, is_grid: bool
+    places: gpd.GeoDataFrame, districts: gpd.GeoDataFrame | None, scores: NDArray, *, is_grid: bool
 ) -> Figure:
     words = Words()
     legend = diverging_legend(
         "Normal score: brown has more crime than expected", tuple(map(words.number, _RESIDUAL_EDGES))
     )
-    layer = Layer("Residuals", classify(residuals.to_numpy(), _RESIDUAL_EDGES), legend)
+    layer = Layer("", classify(scores, _RESIDUAL_EDGES), legend)
     return draw_sheet(Canvas(places, districts, words, is_grid=is_grid), [layer], room=(8, 5.5))
 
 

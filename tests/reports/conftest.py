@@ -13,6 +13,7 @@ import shapely
 from playwright.sync_api import sync_playwright
 
 import bayescrime as bc
+from bayescrime.sepp import simulate
 
 HOSTILE = "<img src=x onerror=f()> {{6*7}} $x^$ =1+1"
 
@@ -106,3 +107,20 @@ def crowded_regression(fit_town, town):
         reporting=bc.Reporting.known(rates),
         district="ward",
     )
+
+
+@pytest.fixture(scope="session")
+def city():
+    """A year of crime in four districts, which differ in their levels and in how much they report."""
+    x, y = 2000.0 * np.mgrid[:2, :2].reshape(2, -1)
+    shapes = shapely.box(x + 5e5, y + 45e5, x + 502e3, y + 4502e3)
+    districts = gpd.GeoDataFrame(index=["Usaquén", "Kennedy", HOSTILE, "07"], geometry=shapes, crs=32618)
+    daily, rates = (pd.Series(values, districts.index) for values in ([9, 4, 7, 3], [0.2, 0.5, 0.35, 0.4]))
+    return simulate(districts, days=365, crimes_per_day=daily, reporting_rate=rates, unevenness=0.5, seed=1)
+
+
+@pytest.fixture(scope="session")
+def process(city):
+    reporting = bc.Reporting.from_survey(city.survey(seed=1), reported="reported", victims="victims")
+    model = bc.LatentSEPP(cell_size=400, reporting=reporting)
+    return model.fit(city.reported, city.districts, seed=1, progress=False)

@@ -57,6 +57,49 @@ def test_the_numbers_are_those_of_the_regression(regression, town, opened, tmp_p
     assert numbers(brief.text("#kept")) == kept
 
 
+def test_the_numbers_are_those_of_the_process(process, city, opened, tmp_path):
+    brief = opened(bc.briefing(process, tmp_path / "brief.html", horizon="14D", share=0.1))
+    brief.assert_whole()
+    assert 2 <= len(brief.printed("Letter")) <= 4
+    forecast = process.forecast("14D")
+    table, totals = forecast.hotspots(share=0.1).table(), forecast.expected.sum("place").values
+    flagged = table[table["selected"]]
+    count, cells, ground, _ = numbers(brief.text("#finding strong"))
+    assert (count, cells) == (len(flagged), len(table))
+    assert [ground] == about([100 * flagged.area.sum() / table.area.sum()], 2)
+    assert f"About {(1 - flagged['probability']).sum():.0f} are expected to be false" in brief.text(
+        "#finding"
+    )
+    total, days, lower, upper, *_ = numbers(brief.text("#total"))
+    assert days == 14
+    assert [total, lower, upper] == about([totals.mean(), *np.quantile(totals, [0.025, 0.975])], 3)
+    assert {row[0]: int(row[1]) for row in brief.rows("#leaders")} == flagged[
+        "district"
+    ].value_counts().to_dict()
+
+    branching = 100 * process.draws("branching_ratio")
+    assert numbers(brief.text("#effects"))[:3] == about(
+        [branching.mean(), *np.quantile(branching, [0.025, 0.975])], 2
+    )
+    dark, reports = process.dark_figure(), city.true.groupby("district")["reported"].sum()
+    *districts, citywide = brief.rows("#dark")
+    assert (len(districts), numbers(citywide[1])) == (4, [reports.sum()])
+    for name, reported, *estimates, rate, _ in districts:
+        assert numbers(reported) == [reports[name]]
+        assert numbers(" ".join(estimates)) == about(dark.loc[name, ["true", "true_lower", "true_upper"]], 3)
+        assert numbers(rate) == about(100 * dark.loc[name].filter(like="reporting_rate"), 2)
+    naive = process.forecast("14D", of="reported").hotspots(share=0.1).selected
+    assert f"agree on {naive[flagged.index].sum()} of the {len(flagged)}" in brief.text("#assumption")
+    assert len(brief.rows("#scenarios")) == 4
+
+
+@pytest.mark.parametrize("document", [bc.briefing, bc.diagnostic_report])
+def test_no_incident_is_located(document, process, tmp_path):
+    html = re.sub(r'"data:[^"]*"', "", document(process, tmp_path / "out.html").read_text(encoding="utf-8"))
+    # Eastings and northings have six or more digits, and useful degrees four or more decimals.
+    assert re.findall(r"(?<![#\w])\d{6,}|[1-9]\d\.\d{4,}", html) == []
+
+
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
 @pytest.mark.parametrize(
     ("language", "warning"), [("en", "This analysis failed"), ("es", "Este análisis no superó")]

@@ -57,6 +57,34 @@ def test_clustered_counts_with_no_noise_term(fit_town, tmp_path):
     assert "noise term" in faults(fit_town(spatial=None, noise=False), tmp_path)["dispersion"]
 
 
+def test_a_sound_process_passes_and_shows_its_evidence(process, opened, tmp_path):
+    assert faults(process, tmp_path) == {}
+    report = opened(tmp_path / "report.html")
+    report.assert_whole()
+    for topic in (
+        "Energy",
+        "diverged",
+        "Time rescaling",
+        "Count test",
+        "Near repeats",
+        "Cell residuals",
+        "by design",
+    ):
+        assert topic in report.text("body")
+    assert [row[0] for row in report.rows("#districts")] == list(process.districts.index)
+
+
+@pytest.mark.filterwarnings("ignore::bayescrime.DataWarning", "ignore::bayescrime.FitWarning")
+def test_a_background_that_misses_a_trend(city, tmp_path):
+    reports = city.reported
+    elapsed = (reports["time"] - city.start) / (city.end - city.start)
+    rising = reports[np.random.default_rng(1).random(len(reports)) < 0.3 + 0.7 * elapsed]
+    model = bc.LatentSEPP(cell_size=400, background="districts")
+    fit = model.fit(rising, city.districts, sampler="emcee", seed=1, progress=False)
+    assert "misses a trend" in faults(fit, tmp_path)["trend"]
+    assert "Autocorrelation" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(("observations", "sensitive"), [(1, True), (400, False)])
 def test_a_prior_matters_only_where_the_data_are_few(observations, sensitive):
     # A Normal(0, 1) prior, and observations of unit variance whose mean is 0.5.

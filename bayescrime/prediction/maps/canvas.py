@@ -124,6 +124,8 @@ class Canvas:
         if flags is not None and layer.flagged is not None:
             # Filling again leaves the outer half of the stroke, so that a small cell keeps its own colour.
             width = 0.6 if len(self.shapes) > 4000 else 1.5
+            if not layer.legend.names:  # Ink alone is lost among the darkest levels.
+                add([flags], facecolors="none", edgecolors="white", linewidths=1.8 * width)
             add([flags], facecolors="none", edgecolors=INK, linewidths=width)
             fill(layer.flagged)
         if self.borders is not None:
@@ -182,7 +184,7 @@ def _free_box(
     steps = np.mgrid[-4:5, -4:5].reshape(2, -1).T
     centres = middle + half[1] * steps[np.argsort(np.hypot(*steps.T), kind="stable")]
     boxes = shapely.box(*(centres - half).T, *(centres + half).T)
-    across = centres[:, None] + half * np.array([[-0.6, 0], [0, -0.7], [0, 0.7], [0.6, 0]])
+    across = centres[:, None] + half * np.array([[-0.75, 0], [0, -0.7], [0, 0.7], [0.75, 0]])
     free = shapely.contains_xy(shape, *across.T).all(axis=0)
     free[shapely.STRtree(boxes).query(np.array(taken, object), "intersects")[1]] = False
     return boxes[free.argmax()] if free.any() else None
