@@ -46,7 +46,7 @@ def bogota_study(
     runs: int = 20,
     models: Sequence[str] = MODELS,
     draws: int = 250,
-    chains: int = 2,
+    chains: int = 1,
     every: int = 9,
     training_days: int = 1500,
     seed: int = 0,
@@ -67,7 +67,8 @@ def bogota_study(
         Any of S1 to S3 and M1 to M3, the paper's; and L-reports, L-exact and L-survey, the latent model with
         no reporting rates, the exact ones, or a survey of 10,000 people, each also with "-balanced".
     draws, chains, every
-        The latent models' sampler; and they forecast one test day in ``every``.
+        The latent models' sampler; and they forecast one test day in ``every``. The default chain is enough
+        to rank cells, but too short to pass `diagnose`. ``fitted.csv`` says how the chains mixed.
     n_jobs
         Worker processes, each with one run at a time. See `bayescrime.parallel.run_jobs`, also for Dask,
         whose workers must all see ``out``.

@@ -1,8 +1,10 @@
 """The models of the Bogotá study. Each fit yields, for one or two models, its forecasts and its hotspots."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 
 from bayescrime.baselines import ParametricSEPP
 from bayescrime.baselines.smoothing import best_average
+from bayescrime.errors import FitWarning
 from bayescrime.evaluation.equity import audit_cases, highest
 from bayescrime.prediction.forecaster import DAY, History, Rule
 from bayescrime.prediction.scores import Floats
@@ -23,6 +26,7 @@ from bayescrime.studies.bogota_city import (
 )
 
 HOTSPOTS = 50
+FORECAST_DRAWS = 500
 #: The authors' EM looks for parents within 77 days and 533 m.
 SEPP = ParametricSEPP(cell_size=CELL_M, max_days=77, max_distance_m=533)
 
@@ -62,6 +66,7 @@ def _paper(
 def _latent(knows: str | None, city: SimulatedCity, seed: int, effort: Effort) -> Results:
     """The latent model on the reports, with hotspots by plain ranking and then balanced."""
     from bayescrime.sepp import LatentSEPP
+    from bayescrime.sepp.priors import KERNEL
     from bayescrime.survey import Reporting
 
     districts, reporting = city.reports.grid.districts, None
@@ -71,27 +76,34 @@ def _latent(knows: str | None, city: SimulatedCity, seed: int, effort: Effort) -
         survey = simulate_survey(districts, np.random.default_rng(seed))
         reporting = Reporting.from_survey(survey, **{name: name for name in survey}, recall=RECALL_DAYS)
     reports, end = city.incidents(city.reports), START + city.training_days * DAY
-    fit = LatentSEPP(cell_size=CELL_M, reporting=reporting).fit(
-        reports[reports["time"] < end],
-        districts,
-        start=START,
-        end=end,
-        draws=effort.draws,
-        chains=effort.chains,
-        seed=seed,
-        progress=False,
-    )
+    model = LatentSEPP(cell_size=CELL_M, reporting=reporting)
+    sampler: dict[str, Any] = {
+        "draws": effort.draws,
+        "chains": effort.chains,
+        "seed": seed,
+        "progress": False,
+    }
+    # Short chains rank cells well but fail the checks. The study records how they mixed instead.
+    with warnings.catch_warnings(action="ignore", category=FitWarning):
+        fit = model.fit(reports[reports["time"] < end], districts, start=START, end=end, **sampler)
     days = np.arange(0, TEST_DAYS, effort.every)
-    expected, plain, balanced = [], [], []
-    for today in end + days * DAY:
-        forecast = fit.forecast(1, start=today, history=reports[reports["time"] < today])
-        expected.append(forecast.expected.values.mean(axis=0))
+    expected, plain, balanced, covered = [], [], [], []
+    for day in days:
+        today = end + day * DAY
+        forecast = fit.forecast(
+            1, start=today, history=reports[reports["time"] < today], draws=FORECAST_DRAWS
+        )
+        table = forecast.estimates()
+        expected.append(table["mean"])
+        covered.append((table["lower"] <= city.truth[day]) & (city.truth[day] <= table["upper"]))
         plain.append(forecast.hotspots(top=HOTSPOTS).selected)
         balanced.append(forecast.hotspots(top=HOTSPOTS, balance=True).selected)
-    settings = {
-        name: float(fit.idata.posterior[name].mean()) for name in fit.headline if name != "reporting_rate"
+    kernel = fit.summary().loc[KERNEL]
+    settings = kernel["mean"].to_dict() | {
+        "least_ess": kernel["ess_bulk"].min(),
+        "passed_checks": float(fit.diagnose().ok),
+        "truth_covered": np.mean(covered),
     }
-    settings["passed_checks"] = float(fit.diagnose().ok)
     yield _audit(city, days, np.array(expected), np.array(plain)).assign_attrs(settings)
     yield _audit(city, days, np.array(expected), np.array(balanced))
 
