@@ -43,6 +43,10 @@ def equity_audit(
     truths = list(truth) if isinstance(truth, Sequence) else [truth]
     if not forecasts or not truths:
         raise InputError("An audit needs at least one forecast and one truth.")
+    if not all(isinstance(one, Prediction | pd.Series) for one in truths):
+        raise InputError(
+            "truth= must be a Prediction, or a Series of counts by place: one column of a table."
+        )
     if any(isinstance(one, Prediction) and one.of != "true" for one in truths):
         warn("truth= is of reported crime, so this audit cannot show the effects of under-reporting.")
     audits = []

@@ -71,5 +71,7 @@ def test_reports_are_no_truth_and_mismatches_are_refused():
         equity_audit({"a": forecast}, pd.Series([1, 2, 3]), top=2)
     with pytest.raises(InputError, match="3 hotspots, but top=2"):
         equity_audit({"a": forecast.hotspots(top=3)}, pd.Series(range(6)), top=2)
+    with pytest.raises(InputError, match="one column"):
+        equity_audit({"a": forecast}, PLACES, top=2)
     with pytest.raises(InputError, match="missing"):
         equity_audit({"a": forecast}, pd.Series([1, 2, 3, 4, 5, np.nan]), top=2)
