@@ -15,6 +15,7 @@ _ST_LOUIS = {
         "years": 6,
     },
     "fit": {"seed": 1},
+    "hotspots": {"ratio": 1.5, "fdr": 0.1},
     "outputs": {
         "title": "Homicide around St Louis, 1988 to 1993",
         "labels": {"police_spending": "police spending per resident"},
@@ -35,9 +36,10 @@ _BOGOTA = {
     },
     "model": {"kind": "latent_sepp", "cell_size": 500},
     "fit": {"seed": 1},
-    "outputs": {"title": "Simulated crime in a schematic Bogotá"},
+    "hotspots": {"share": 0.02},
+    "outputs": {"title": "Simulated crime in a schematic Bogotá", "horizon": "7D"},
 }
-_PARTS = [
+PARTS = [
     ("st_louis", _ST_LOUIS, "What goes with homicide rates in the counties around St Louis?"),
     (
         "bogota",
@@ -51,10 +53,10 @@ _PARTS = [
 
 def run_demo(out: Path, *, progress: bool = True) -> Iterator[str]:
     """Run each example into its own folder under `out`, and yield what there is to say as it goes."""
-    for name, content, question in _PARTS:
+    for name, content, question in PARTS:
         yield f"== {question}\n"
         yield f"{run_spec(parse_spec(content), out, out / name, progress=progress)}\n"
     yield "Open these first:"
-    for name, _, _ in _PARTS:
+    for name, _, _ in PARTS:
         yield from (f"  {out / name / file}" for file in ("map.png", "briefing.html", "diagnostics.html"))
     yield f"  {out / 'bogota/reported_and_true.png'}"

@@ -32,7 +32,8 @@ def _dissolved(areas: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     split = areas[areas.index.duplicated(keep=False)]
     groups = split.drop(columns="geometry").groupby(level=0, sort=False)
     merged = areas[~areas.index.duplicated()].copy()
-    agreed, disputed = groups.first(), groups.nunique() > 1
+    as_text = split.drop(columns="geometry").map(str, na_action="ignore")  # lists cannot be hashed
+    agreed, disputed = groups.first(), as_text.groupby(level=0, sort=False).nunique() > 1
     for column in agreed:
         if disputed[column].any() or merged[column].isna().any():
             settled = agreed[column].mask(disputed[column]).reindex(merged.index)

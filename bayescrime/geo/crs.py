@@ -49,7 +49,7 @@ def source_crs(x: np.ndarray, y: np.ndarray, declared: pyproj.CRS | None, given:
     if declared is not None and not (declared.is_geographic or declared.is_projected):
         declared = None
     middle = np.median(x, keepdims=True), np.median(y, keepdims=True)
-    near = f"({middle[0][0]:.6g}, {middle[1][0]:.6g})"
+    near = f"({middle[0][0]:.8g}, {middle[1][0]:.8g})"
     degrees = np.mean((np.abs(x) <= 360) & (np.abs(y) <= 90)) > 0.5
     crs = parse_crs(given) if given is not None else declared or LONLAT
     if not (crs.is_geographic or crs.is_projected):

@@ -11,6 +11,7 @@ from bayescrime.geo.areas import as_areas
 from bayescrime.io.names import listed
 from bayescrime.io.sources import ReadOptions, Source
 from bayescrime.io.tables import read_table
+from bayescrime.io.tally import warn
 
 
 def with_geometry(frame: pd.DataFrame, kinds: str) -> gpd.GeoDataFrame | None:
@@ -53,4 +54,12 @@ def read_areas(
             "join_table."
         )
     areas.attrs = table.attrs
-    return as_areas(areas, crs=crs)
+    areas = as_areas(areas, crs=crs)
+    # Files often hold the city's outline among its districts, or two editions of the boundaries.
+    inside = shapely.STRtree(areas.representative_point().to_numpy())
+    outer, inner = inside.query(areas.geometry.to_numpy(), predicate="contains")
+    if len(covering := areas.index[outer[outer != inner]].unique()):
+        warn(
+            f"{len(covering):,} areas lie on top of others, so some ground counts twice: {listed(covering)}."
+        )
+    return areas

@@ -18,6 +18,10 @@ _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?:[ T].*)?"
 
 
 def _is_text(column: pd.Series) -> bool:
+    """Whether the column is text, or text among numbers as pandas reads it from a spreadsheet."""
+    if column.dtype == object:
+        kinds = set(map(type, column.dropna()))
+        return str in kinds and kinds <= {str, int, float}
     return pd.api.types.infer_dtype(column) == "string" and not isinstance(column.dtype, pd.CategoricalDtype)
 
 
@@ -39,7 +43,7 @@ def whole(numbers: np.ndarray) -> np.ndarray:
 
 def _plain_numbers(column: pd.Series, points: bool) -> np.ndarray | None:
     """The column if it holds only digits and perhaps decimal `points`, as most do. This is the fast path."""
-    cells = pa.array(column, from_pandas=True)
+    cells = pa.array(column.astype("string[pyarrow]"))
     plain = r"^-?(?:0|[1-9][0-9]{0,14})" + (r"(?:\.[0-9]+)?$" if points else "$")
     if all(
         pc.all(pc.match_substring_regex(part, plain), min_count=0).as_py() for part in (cells[:20], cells)

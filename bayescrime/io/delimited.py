@@ -11,15 +11,18 @@ from pathlib import Path
 
 import clevercsv
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayescrime.errors import InputError
 from bayescrime.io.layout import HEAD_ROWS, Header, find_header, trim
+from bayescrime.io.limits import MAX_INCIDENTS, check_size
 from bayescrime.io.tally import warn
 
 _END = "end of body"  # DuckDB drops all that follows an unclosed quotation mark, which would include this
+_ADVICE = "Look there for a stray quotation mark or delimiter, or pass header= or delimiter=."
 _SAMPLE = 200_000  # characters in which the delimiter and the header are looked for
 # Three accented letters in a row are another script, and "Ã±" is UTF-8 in a file of mixed encodings.
 _NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa1-\xff]{3}|\xc3[\xa1-\xbf]")
@@ -40,22 +43,68 @@ def decode(data: bytes, encoding: str | None) -> str:
     )
 
 
-def _cells(path: Path, delimiter: str, width: int) -> pa.Table:
+def _head(text: str, delimiter: str | None) -> tuple[str, list[list[str]], list[int]]:
+    """The delimiter, the first rows, and where in `text` each of them ends."""
+    sample = text[: text.find("\n", _SAMPLE) + 1 or None]
+    if delimiter is None:
+        top = "\n".join(line[:5000] for line in sample.split("\n")[:40])
+        dialect = clevercsv.Detector().detect(top, delimiters=[",", ";", "\t", "|"]) if top.strip() else None
+        delimiter = (dialect and dialect.delimiter) or ","
+    if len(delimiter) != 1:
+        raise InputError(f"delimiter={delimiter!r} must be one character.")
+    csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
+    stream = io.StringIO(sample)
+    reader = csv.reader(iter(stream.readline, ""), delimiter=delimiter, skipinitialspace=True)
+    head = [(row, stream.tell()) for row in itertools.islice(reader, HEAD_ROWS)]
+    return delimiter, [row for row, _ in head], [end for _, end in head]
+
+
+def _cells(path: Path, delimiter: str, width: int) -> list[pa.ChunkedArray]:
     """`width` columns of text. An empty cell is "", and one that a short row lacks is null."""
-    with duckdb.connect() as connection:
-        return connection.read_csv(
-            str(path),
-            columns={f"c{i}": "VARCHAR" for i in range(width)},
-            auto_detect=False,
-            header=False,
-            sep=delimiter,
-            quotechar='"',
-            escapechar='"',
-            na_values="\x00",
-            null_padding=True,
-            parallel=False,
-            max_line_size=64_000_000,  # a polygon as WKT is one long cell
-        ).to_arrow_table()
+    try:
+        with duckdb.connect() as connection:
+            table = connection.read_csv(
+                str(path),
+                columns={f"c{i}": "VARCHAR" for i in range(width)},
+                auto_detect=False,
+                header=False,
+                sep=delimiter,
+                quotechar='"',
+                escapechar='"',
+                na_values="\x00",
+                null_padding=True,
+                parallel=False,
+                max_line_size=64_000_000,  # a polygon as WKT is one long cell
+            ).to_arrow_table()
+    except duckdb.Error as error:
+        cause = " ".join(str(error).split("Possible")[0].split())[:400]
+        raise InputError(
+            f"Counting from below the header, a row does not fit it ({cause}). {_ADVICE}"
+        ) from None
+    if table["c0"][-1:].to_pylist() != [_END]:
+        raise InputError(f"A quotation mark in row {len(table):,} below the header is never closed.")
+    return table.slice(0, len(table) - 1).columns
+
+
+def _check_alignment(frame: pd.DataFrame, width: int, longer: np.ndarray, delimiter: str) -> None:
+    """Stray delimiters move values to other columns, and a pair of stray quotation marks swallows rows."""
+
+    def first(rows: np.ndarray) -> str:
+        return f"The first is {delimiter.join(frame[rows].iloc[0].fillna(''))[:200]!r}. {_ADVICE}"
+
+    spilled = frame.iloc[:, width:].notna().any(axis=1).to_numpy()
+    fault = f"more cells than the header's {width}, so their values may be in the wrong columns."
+    if spilled.any():
+        raise InputError(f"{spilled.sum():,} rows have {fault} {first(spilled)}")
+    # An empty cell after every row is only a habit of the exporter.
+    if 0 < (longer := longer & frame.iloc[:, width - 1].notna().to_numpy()).mean() < 0.2:
+        warn(f"{longer.sum():,} rows have {fault} {first(longer)}")
+    mark = re.escape(delimiter)
+    for _, column in frame.items():
+        broken = column[column.str.contains("\n", regex=False, na=False)]
+        if broken.str.contains(rf"\n(?:[^\n{mark}]*{mark}){{{max(width - 1, 2)}}}.*\n").any():
+            rows = frame.index.isin(broken.index)
+            warn(f"Some cells seem to hold whole rows, which are then not counted. {first(rows)}")
 
 
 def read_delimited(
@@ -68,55 +117,25 @@ def read_delimited(
 ) -> pd.DataFrame:
     """The table in a text file. Its delimiter is in `attrs["delimiter"]`."""
     text = decode(path.read_bytes(), encoding).replace("\r\n", "\n").replace("\r", "\n").replace("\x00", "")
-    sample = text[: text.find("\n", _SAMPLE) + 1 or None]
-    if delimiter is None:
-        top = "\n".join(line[:5000] for line in sample.split("\n")[:40])
-        dialect = clevercsv.Detector().detect(top, delimiters=[",", ";", "\t", "|"]) if top.strip() else None
-        delimiter = (dialect and dialect.delimiter) or ","
-    if len(delimiter) != 1:
-        raise InputError(f"delimiter={delimiter!r} must be one character.")
-    csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
-    reader = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
-    head = [(row, reader.line_num) for row in itertools.islice(reader, HEAD_ROWS)]
-    names, first = find_header([row for row, _ in head], header, wanted)
-    written, lines = head[first - 1]
-
-    body = scratch / "body.csv"
-    body.write_bytes(b"".join(text.encode().split(b"\n", lines)[lines:]) + f"\n{_END}\n".encode())
+    check_size(text.count("\n") - 1, MAX_INCIDENTS, "rows")
+    delimiter, head, ends = _head(text, delimiter)
+    names, first = find_header(head, header, wanted)
+    width, unfinished = len(head[first - 1]), not text.endswith("\n")
+    with (scratch / "body.csv").open("w", encoding="utf-8", newline="") as body:
+        body.writelines(text[at : at + 2**24] for at in range(ends[first - 1], len(text), 2**24))
+        body.write(f"\n{_END}\n")
     del text
-    advice = "Look there for a stray quotation mark or delimiter, or pass header= or delimiter=."
-    try:
-        table = _cells(body, delimiter, len(names) + 1)
-    except duckdb.Error as error:
-        cause = " ".join(str(error).split("Possible")[0].split())[:400]
-        raise InputError(f"The rows below line {lines} do not fit the header ({cause}). {advice}") from None
-    if table["c0"][-1:].to_pylist() != [_END]:
-        raise InputError(
-            f"A quotation mark is never closed, near line {lines + len(table):,}. Remove or close it."
-        )
-    table = table.slice(0, len(table) - 1)
-    cells = [pc.utf8_trim_whitespace(column) for column in table.columns]
-    cells = [pc.if_else(pc.equal(column, ""), None, column) for column in cells]
-    frame = pa.table(cells, names=table.column_names).to_pandas(
-        types_mapper=lambda _: pd.StringDtype("pyarrow")
-    )
-    spilled = frame.iloc[:, len(written) :].notna().any(axis=1)
-    if spilled.any():
-        raise InputError(
-            f"{spilled.sum():,} rows have more cells than the header's {len(written)}, so their values may "
-            "be in the wrong columns. The first is "
-            f"{delimiter.join(frame[spilled].iloc[0].fillna(''))[:200]!r}. {advice}"
-        )
-    whole_row = rf"\n(?:[^\n{re.escape(delimiter)}]*{re.escape(delimiter)}){{{max(len(written) - 1, 2)}}}.*\n"
-    for name, column in zip(names, cells, strict=False):
-        if (
-            pc.any(pc.match_substring(column, "\n")).as_py()
-            and pc.any(pc.match_substring_regex(column, whole_row)).as_py()
-        ):
-            warn(f"A cell in column {name!r} seems to hold whole rows, which are then not counted. {advice}")
+
+    columns = _cells(Path(body.name), delimiter, len(names) + 1)
+    short, longer = columns[width - 1].is_null().to_numpy(), columns[width].is_valid().to_numpy()
+    for i in range(len(columns)):  # one at a time, so that a large file is never in memory twice
+        cells = pc.utf8_trim_whitespace(columns[i])
+        columns[i] = pd.arrays.ArrowStringArray(pc.if_else(pc.equal(cells, ""), None, cells))
+    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    if len(frame):
+        _check_alignment(frame, width, longer, delimiter)
     # A download that was cut short ends inside a row, perhaps inside a number.
-    short = table.column(len(written) - 1).is_null().to_numpy()
-    cut = len(frame) > 1 and short[-1] and not short[:-1].any() and frame.iloc[-1].notna().sum() > 1
+    cut = unfinished and len(frame) > 1 and short[-1] and not short[:-1].any() and frame.iloc[-1].count() > 1
     rows = trim(frame.iloc[:-1] if cut else frame, names)
     if cut:
         rows.attrs["left_out"]["cut short at the end of the file"] = [frame.iloc[-1].dropna().iloc[0]]

@@ -116,7 +116,7 @@ def read_incidents(
 
     dayfirst = options.get("dayfirst")
     written, positions = frame[clock], frame[axes]
-    frame = type_columns(frame, options.get("decimal"), dayfirst, written=clock[:1] + key, numeric=axes)
+    frame = type_columns(frame, options.get("decimal"), dayfirst, written=clock + key, numeric=axes)
     if axes:
         (east, north), declared = frame[axes].to_numpy(float, na_value=np.nan).T, None
     elif (points := with_geometry(frame, r"point ?z? ?\(")) is not None:

@@ -106,21 +106,26 @@ def counts_by_area(
 
 
 def join_table[Frame: pd.DataFrame](
-    areas: Frame, table: pd.DataFrame | pd.Series, *, absent: float | None = None
+    areas: Frame, table: pd.DataFrame | pd.Series, *, absent: float | None = None, period: str | None = None
 ) -> Frame:
     """The areas with the table's columns added, matched on the two indexes whatever their spelling.
 
     Ids on either side that find no match are listed in a warning. An area with no row gets missing values, or
-    `absent`: pass 0 for a table that leaves out the areas where nothing happened.
+    `absent`: pass 0 for a table that leaves out the areas where nothing happened. `period` names a
+    column of a long table, such as the year; the result then has a row for each area in each period.
     """
     columns = pd.DataFrame(table).drop(columns="geometry", errors="ignore")
     if isinstance(columns.index, pd.RangeIndex) and columns.index.name is None:
         raise InputError("The table must be indexed by area. Read it with read_table(..., id=...).")
-    if columns.index.has_duplicates:
+    periods = [] if period is None else [columns.pop(find_column(columns, period, "period"))]
+    repeated = pd.MultiIndex.from_arrays([columns.index, *periods]).duplicated()
+    if repeated.any():
         raise InputError(
-            f"The table has several rows for {listed(columns.index[columns.index.duplicated()].unique())}. "
-            "Keep one row an area, or sum them with counts_by_area."
+            f"The table has several rows for {listed(columns.index[repeated].unique())}. "
+            "Keep one row an area, sum them with counts_by_area, or name their column of years as period=."
         )
+    if areas.index.has_duplicates:
+        raise InputError("The areas already have a row for each period. Join the long table last.")
     if shared := [name for name in columns if name in areas]:
         raise InputError(
             f"The areas already have the columns {listed(shared)}. Rename or drop them on one side."
@@ -132,20 +137,27 @@ def join_table[Frame: pd.DataFrame](
             f"None of the table's ids ({listed(columns.index, 3)}) is an area's ({listed(areas.index, 3)}). "
             "Check id= in both readers."
         )
-    added = columns[matched].set_axis(areas.index[position[matched]])
-    rowless = areas.index.difference(added.index, sort=False)
+    added = columns[matched].set_axis(
+        pd.MultiIndex.from_arrays([position[matched], *(values[matched] for values in periods)])
+    )
+    every = pd.MultiIndex.from_product([range(len(areas)), *added.index.levels[1:]])
+    joined = areas.iloc[every.get_level_values(0)]
+    rowless = joined.index[~every.isin(added.index)].unique()
     notes = []
     if not matched.all():
         notes.append(
             f"{(~matched).sum():,} rows match no area and were left out: "
-            f"{listed(columns.index[~matched], 20)}."
+            f"{listed(columns.index[~matched].unique(), 20)}."
         )
     if len(rowless) and (absent is None or notes):
         value = "missing values" if absent is None else repr(absent)
-        notes.append(f"{len(rowless):,} areas have no row and were given {value}: {listed(rowless, 20)}.")
+        notes.append(f"{len(rowless):,} areas lack a row and were given {value}: {listed(rowless, 20)}.")
     if notes:
         warn(" ".join(notes))
-    joined = areas.join(added.reindex(areas.index, fill_value=np.nan if absent is None else absent))
+    added = added.reindex(every, fill_value=np.nan if absent is None else absent)
+    added = added.reset_index(1) if periods else added
+    joined = joined.copy()
+    joined[list(added)] = added.set_axis(joined.index)
     percentages = [*areas.attrs.get("percentages", []), *table.attrs.get("percentages", [])]
     years = areas.attrs.get("years", {}) | table.attrs.get("years", {})
     joined.attrs = areas.attrs | {"percentages": percentages, "years": years}

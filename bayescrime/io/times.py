@@ -31,10 +31,12 @@ _MONTHS = {
 _FILLERS = {"de", "del", "of", "st", "nd", "rd", "th", "mon", "tue", "wed", "thu", "fri", "sat", "sun"}
 _FILLERS |= {f"{day}day" for day in ("mon", "tues", "wednes", "thurs", "fri", "satur", "sun")}
 _CLOCK = re.compile(
-    r"(\d{1,2})(?:[:h](\d\d)(?::(\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.? ?m\.?)?"
-    r" ?(?:(z|utc|gmt)|(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?)?"
+    r"(\d{1,2})(?:[:h](\d\d)(?::(\d\d(?:[.,]\d+)?)?)?)? ?(?:([ap])\.? ?m\.?)?"
+    r" ?(?:(z|utc|gmt)|(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?|[a-z]{2,3}t)?"
 )
 _SPLIT = r"^(?P<date>.*?)(?:(?:^|[ T_,]+)(?P<clock>\d{1,2}(?:[:h]\d\d| ?[AaPp]\.? ?[Mm]).*))?$"
+# A date and then a clock without colons: 20140315T173000, 03/15/2014 1730, 15.03.2014 17.30.
+_NO_COLONS = r"^([\d/.-]{6,}[ T]|(?:19|20)\d{6})(\d\d?)\.?(\d\d)\.?(\d\d)?(Z|[+-].*)?$"
 _DAY = 86_400
 
 
@@ -145,7 +147,9 @@ def _clock_column(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     bare = number >= 0
     if bare.any():
         value = number[bare]
-        if (value % 1 > 0).any():
+        if value.max() > 1 and 0 < (value % 1).max() < 0.6:  # 17.30 is half past five
+            seconds[bare] = 3600 * (value // 1) + 60 * np.round(100 * (value % 1))
+        elif (value % 1 > 0).any():
             seconds[bare] = np.round(value * (_DAY if value.max() <= 1 else 3600))
         elif np.mean(value > 24) <= 0.02 and not text.str.fullmatch(r"0\d\d+").any():
             seconds[bare] = value * 3600
@@ -166,7 +170,6 @@ def _stamp_column(
     sample = text.iloc[:: len(text) // 1000 + 1]
     numbers = _numbers(sample)
     if np.mean(np.isnan(numbers) & ~is_missing(sample)) < 0.5 and not np.isnan(numbers).all():
-        packed = r"^((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d)([0-5]\d)([0-5]\d)?$"
         typical = np.nanmedian(numbers)
         if 20_000 < typical < 80_000:  # a spreadsheet's days since 1899-12-30
             days, seconds = np.divmod(np.round((_numbers(text) - 25_569) * _DAY), _DAY)
@@ -174,7 +177,8 @@ def _stamp_column(
         if 1e8 < typical < 2e9 or 3e11 < typical < 4e12:  # Unix time, in seconds or milliseconds
             days, seconds = np.divmod(_numbers(text) / (1 if typical < 2e9 else 1000), _DAY)
             return days, seconds, np.zeros(len(text))
-        text = text.str.replace(packed, r"\1 \2:\3:\4", regex=True).str.rstrip(":")
+    if sample.str.match(_NO_COLONS).any():
+        text = text.str.replace(_NO_COLONS, r"\1 \2:\3:\4\5", regex=True)
     date, clock = _split(text)
     days = _each(date, lambda cells: _dates(cells, values.name, dayfirst, shift))
     seconds, offset = _clocks(clock.mask(clock == "", "0:00"))

@@ -42,13 +42,14 @@ class Inputs:
 
     def __str__(self) -> str:
         columns = listed(self.areas.columns.drop("geometry"), 30) or "none"
-        lines = [
-            f"{len(self.areas):,} areas covering {self.areas.area.sum() / 1e6:,.1f} km². Columns: {columns}."
-        ]
+        areas = self.areas[~self.areas.index.duplicated()]
+        lines = [f"{len(areas):,} areas covering {areas.area.sum() / 1e6:,.1f} km². Columns: {columns}."]
         if self.incidents is not None:
-            placed, tally = geo.place_incidents(self.incidents, self.areas, warn=False)
+            placed, tally = geo.place_incidents(self.incidents, areas, warn=False)
             times = placed["time"]
             lines.append(f"Incidents from {times.min()} to {times.max()}. {describe(tally)}")
+        if cell_size := getattr(self.model, "cell_size", None):
+            lines.append(f"{len(geo.Grid(self.areas, cell_size).cells):,} cells of {cell_size:g} m.")
         return "\n".join([*lines, repr(self.model)])
 
 
@@ -85,7 +86,7 @@ def _joined(areas: gpd.GeoDataFrame, table: pd.DataFrame, keys: schema.Table) ->
         table = table[[io.find_column(table, name, "columns") for name in keys.columns]]
     if keys.count is not None:
         table = io.counts_by_area(table, **keys.count.given())
-    return io.join_table(areas, table, absent=keys.absent)
+    return io.join_table(areas, table, absent=keys.absent, period=keys.period)
 
 
 def _reporting(spec: schema.Spec, files: _Files, areas: gpd.GeoDataFrame) -> "Reporting | None":
@@ -103,7 +104,7 @@ def _reporting(spec: schema.Spec, files: _Files, areas: gpd.GeoDataFrame) -> "Re
         make = Reporting.from_survey if isinstance(keys, schema.Survey) else Reporting.from_estimates
         reporting = make(table, **options)
     if getattr(spec.model, "district", None) is None:
-        reporting.by_district(areas.index)
+        reporting.by_district(areas.index.unique())
     return reporting
 
 
@@ -115,10 +116,9 @@ def _model(keys: schema.Regression | schema.SelfExciting, reporting: "Reporting 
         return LatentSEPP(reporting=reporting, **options)
     from bayescrime.regression import RateRegression
 
-    # TOML has no null.
-    return RateRegression(
-        reporting=reporting, **options | ({"spatial": None} if keys.spatial == "none" else {})
-    )
+    if keys.spatial == "none":  # TOML has no null
+        options["spatial"] = None
+    return RateRegression(reporting=reporting, **options)
 
 
 def gather(spec: schema.Spec, folder: Path) -> Inputs:

@@ -102,6 +102,7 @@ class Table(Source):
     columns: list[str] | None = None
     count: Summing | None = None
     absent: float | None = None
+    period: str | None = None
 
 
 class Survey(Source):

@@ -66,3 +66,8 @@ def test_a_layer_is_never_guessed(tmp_path):
     with pytest.raises(InputError, match=r"layer=.*old.*new"):
         read_areas(tmp_path / "a.gpkg")
     check(read_areas(tmp_path / "a.gpkg", id="code", layer="new"))
+
+
+def test_an_outline_among_the_districts_is_noticed():
+    with pytest.warns(DataWarning, match="on top of others.*'city'"):
+        read_areas(pd.concat([AREAS, AREAS.dissolve().assign(code="city")]), id="code")

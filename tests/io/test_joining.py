@@ -58,3 +58,15 @@ def test_a_join_lists_what_is_unmatched_on_both_sides(tmp_path):
     assert join_table(areas, counts.iloc[:1], absent=0).attrs["years"] == {"thefts": 121 / 365.25}
     with pytest.raises(InputError, match="several rows"):
         join_table(areas, wide(tmp_path))
+
+
+def test_a_long_table_gives_a_row_for_each_area_and_period():
+    areas = pd.DataFrame({"people": [5, 6]}, index=["a", "b"])
+    long = pd.DataFrame({"year": [2017, 2016, 2016], "n": [1, 2, 3]}, index=["B", "A", "B"])
+    joined = join_table(areas, long, period="year", absent=0)
+    assert list(joined.itertuples()) == [
+        ("a", 5, 2016, 2),
+        ("a", 5, 2017, 0),
+        ("b", 6, 2016, 3),
+        ("b", 6, 2017, 1),
+    ]

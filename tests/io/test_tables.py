@@ -107,6 +107,12 @@ def test_western_text_is_never_taken_for_another_script(read, word):
     assert set(read(("a,b\n" + f"{word},1\n" * 300).encode("cp1252"))["a"]) == {word}
 
 
+def test_text_among_a_frame_s_numbers_is_read():
+    table = read_table(pd.DataFrame({"n": [1, "nc", "1,035"], "tags": [["a"], [], ["b"]]}))
+    np.testing.assert_equal(table["n"].to_numpy(), [1, np.nan, 1035])
+    assert table["tags"][0] == ["a"]
+
+
 def test_a_typographic_minus_is_not_garbled(read):
     assert list(read("a,b\nx,−73.9\ny,−1\n")["b"]) == [-73.9, -1]
 
@@ -185,6 +191,11 @@ def test_no_row_is_left_out_silently(read, text, reason):
 def test_rows_swallowed_between_two_stray_quotation_marks_are_noticed(read):
     with pytest.warns(DataWarning, match="whole rows"):
         read('a,b,c\n1,"x,3\n3,4,5\n6,y",8\n9,z,9\n')
+
+
+def test_a_stray_delimiter_that_an_empty_last_column_absorbs_is_noticed(read):
+    with pytest.warns(DataWarning, match="wrong columns.*Smith"):
+        read("place,n,note\n" + "a,1,\n" * 9 + "Smith, J,2,\n")
 
 
 def test_ids_that_collide_are_listed(read):
