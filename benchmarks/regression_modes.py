@@ -8,51 +8,49 @@ from scipy.spatial.distance import cdist
 
 from bayescrime.regression import RateRegression
 
+LENGTHSCALES, SDS, NOISE_SDS = (
+    np.geomspace(1e3, 5e6, 90),
+    np.geomspace(0.02, 8, 70),
+    np.geomspace(0.1, 0.8, 70),
+)
 
-def grid_posterior(fit, lengthscales):
-    """The marginal posterior of the log lengthscale, by an eigendecomposition for each and a sum over the sds."""
-    setup, sds = fit.setup, np.geomspace(0.02, 8, 70)
-    noise_sds = np.geomspace(0.1, 0.8, 70)
+
+def log_prior(fit, name, values):
+    return fit.priors[name].distribution.logpdf(values) + np.log(values)
+
+
+def log_evidence(fit, lengthscale):
+    """By an eigendecomposition, and a plain sum over a grid of the two standard deviations."""
+    setup = fit.setup
     centred = np.log(setup.count) - setup.offset - setup.standard @ setup.coefficients.mean
-    columns, prior = np.column_stack([setup.standard, centred]), setup.coefficients.precision({})
-
-    def log_prior(name, values):
-        return fit.priors[name].distribution.logpdf(values) + np.log(values)
-
-    logs = []
-    for lengthscale in lengthscales:
-        values, vectors = np.linalg.eigh(np.exp(-0.5 * (cdist(setup.xy, setup.xy) / lengthscale) ** 2))
-        variance = noise_sds[:, None, None] ** 2 + sds[:, None] ** 2 * (values + 1e-6)
-        turned = vectors.T @ columns
-        products = (turned[:, :, None] * turned[:, None]).reshape(len(turned), -1)
-        gram = (1 / variance @ products).reshape(70, 70, len(prior) + 1, -1)
-        gram[..., :-1, :-1] += prior
-        pivots = np.linalg.cholesky(gram).diagonal(axis1=2, axis2=3)
-        evidence = -0.5 * (np.log(variance).sum(axis=2) + pivots[..., -1] ** 2) - np.log(
-            pivots[..., :-1]
-        ).sum(axis=2)
-        logs.append(
-            special.logsumexp(
-                evidence + log_prior("noise_sd", noise_sds)[:, None] + log_prior("spatial_sd", sds)
-            )
-        )
-    return special.softmax(logs + log_prior("lengthscale_m", lengthscales))
+    values, vectors = np.linalg.eigh(np.exp(-0.5 * (cdist(setup.xy, setup.xy) / lengthscale) ** 2))
+    variance = NOISE_SDS[:, None, None] ** 2 + SDS[:, None] ** 2 * (values + 1e-6)
+    turned = vectors.T @ np.column_stack([setup.standard, centred])
+    gram = np.tensordot(1 / variance, turned[:, :, None] * turned[:, None], 1)
+    gram[..., :-1, :-1] += setup.coefficients.precision({})
+    pivots = np.linalg.cholesky(gram).diagonal(axis1=2, axis2=3)
+    logs = -0.5 * (np.log(variance).sum(axis=2) + pivots[..., -1] ** 2) - np.log(pivots[..., :-1]).sum(axis=2)
+    return special.logsumexp(
+        logs + log_prior(fit, "noise_sd", NOISE_SDS)[:, None] + log_prior(fit, "spatial_sd", SDS)
+    )
 
 
-arguments = options(__doc__, seeds=5)
-lengthscales, rows = np.geomspace(1e3, 5e6, 90), {}
+arguments = options(__doc__, seeds=4)
 areas, settings = nsw_postcodes(arguments.data, "dv_assault")
-# Each prior on the lengthscale shifts weight between the same two modes.
+rows, evidence = {}, None
+# Each prior on the lengthscale shifts weight between the same modes: the city's, and the state's.
 for belief in [None, (1_000, 100_000), (1_500, 50_000), (2_000, 40_000)]:
     priors = belief and {"lengthscale_m": belief}
     model = RateRegression(**settings, family="gaussian", kernel="squared_exponential", priors=priors)
     fits = [model.fit(areas, seed=seed, progress=False) for seed in range(arguments.seeds)]
-    posterior = grid_posterior(fits[0], lengthscales)
+    evidence = evidence or [log_evidence(fits[0], lengthscale) for lengthscale in LENGTHSCALES]
+    posterior = special.softmax(evidence + log_prior(fits[0], "lengthscale_m", LENGTHSCALES))
     peaks = np.flatnonzero((posterior[1:-1] > posterior[:-2]) & (posterior[1:-1] > posterior[2:])) + 1
     valley = peaks[0] + posterior[peaks[0] : peaks[-1] + 1].argmin()
-    shares = [(fit.draws("lengthscale_m") < lengthscales[valley]).mean() for fit in fits]
+    shares = [(fit.draws("lengthscale_m") < LENGTHSCALES[valley]).mean() for fit in fits]
     rows[str(belief)] = {
-        "modes_km": (lengthscales[peaks] / 1000).round().tolist(),
+        "modes_km": (LENGTHSCALES[peaks] / 1000).round().tolist(),
+        "split_km": round(LENGTHSCALES[valley] / 1000),
         "exact_share": posterior[:valley].sum() + posterior[valley] / 2,
         "least": min(shares),
         "most": max(shares),

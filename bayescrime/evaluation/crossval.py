@@ -36,7 +36,7 @@ class Validation:
     def scores(self, by_fold: bool = False) -> pd.DataFrame:
         """Errors of the model, and of one with no predictors. Those of the log rate leave out counts of zero."""
         groups = self.predictions.groupby(["model", "set", *["fold"] * by_fold])
-        return groups.apply(_scores)
+        return groups[list(self.predictions)].apply(_scores)
 
     def __repr__(self) -> str:
         failed = f"\nThe fits of folds {listed(self.failed)} FAILED their checks." if self.failed else ""

@@ -21,6 +21,8 @@ MAX_ROWS = 500_000
 MAX_PERIODS = 120
 MIN_AREAS = 5
 
+_UNCOUNTED = "with no count (predicted, but not fitted)"
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -55,6 +57,8 @@ def read_rows(
     if not isinstance(frame, gpd.GeoDataFrame):
         raise InputError(f"Areas must be a GeoDataFrame, not a {type(frame).__name__}. Use read_areas.")
     tally, formula = {"read": len(frame), "used": len(frame)}, Formula(spec.formula)
+    if fitting:
+        _check_years(spec.years, formula, frame.attrs.get("years", {}))
     areas, frame = _areas_and_rows(spec, frame, fitting)
     count_out(tally, "with no polygon or merged with another row", tally["read"] - len(frame))
     if len(areas) > MAX_AREAS or len(frame) > MAX_ROWS:
@@ -93,7 +97,15 @@ def read_rows(
     return (_checked(spec, rows) if fitting else rows), tally
 
 
-_UNCOUNTED = "with no count (predicted, but not fitted)"
+def _check_years(years: float, formula: Formula, spans: dict[str, float]) -> None:
+    """Counts that this package made know how long a time they cover."""
+    if (
+        len(formula.count_columns) == 1
+        and not 0.75 < (span := spans.get(formula.outcome) or years) / years < 1.33
+    ):
+        warn(
+            f"{formula.outcome!r} was counted over {span:.2g} years, but years={years:g}, so every rate is off. Pass years={span:.2g}."
+        )
 
 
 def _column(frame: pd.DataFrame, name: str, argument: str) -> pd.Series:

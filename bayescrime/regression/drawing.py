@@ -88,7 +88,7 @@ class _Integrator:
         def at(node: int) -> Collapsed:
             return self.collapse(points[node], values=pick(values, node))
 
-        return expand(self._setup, points, at, rng, self._advance)
+        return expand(self._setup, points, values, at, rng, self._advance)
 
 
 def draw_posterior(setup: Setup, settings: Settings) -> Drawn:

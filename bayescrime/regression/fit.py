@@ -11,7 +11,7 @@ import xarray as xr
 from scipy import special
 
 from bayescrime.errors import InputError
-from bayescrime.inference import Check, Fit, Prior, interval
+from bayescrime.inference import Check, Fit, Prior
 from bayescrime.prediction import Prediction
 from bayescrime.prediction.levels import DAYS_A_YEAR
 from bayescrime.regression import checks, summaries
@@ -36,6 +36,8 @@ class RegressionFit(Fit):
 
     kind = "regression"
     spec: RateRegression
+    #: Where the counts came from `count_incidents`, its account of the incidents.
+    incident_tally: dict[str, int] | None = None
 
     def __init__(self, setup: Setup, idata: xr.DataTree, tally: dict[str, int]) -> None:
         self.setup, self.spec, self.idata, self.tally = setup, setup.spec, idata, tally
@@ -234,7 +236,7 @@ class RegressionFit(Fit):
             "edges": self.setup.edges,
             "areas": rows.areas,
         }
-        contents |= {"rows": rows.table, "covariates": rows.covariates}
+        contents |= {"rows": rows.table, "covariates": rows.covariates, "incident_tally": self.incident_tally}
         return contents | ({} if reporting is None else reporting.to_saved())
 
     @classmethod
@@ -242,7 +244,9 @@ class RegressionFit(Fit):
         rates = idata["posterior"].data_vars.get("reporting_rate")
         spec = RateRegression(**contents["spec"], reporting=Reporting.from_saved(contents))
         rows = Rows(contents["areas"], contents["rows"], contents["covariates"])
-        return cls(Setup(spec, rows, contents["edges"], rates), idata, contents["tally"])
+        fit = cls(Setup(spec, rows, contents["edges"], rates), idata, contents["tally"])
+        fit.incident_tally = contents["incident_tally"]
+        return fit
 
 
 _NOT_HEADLINE = ("beta_standardised", "noise_variance", "reporting_rate")

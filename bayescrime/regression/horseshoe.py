@@ -7,7 +7,7 @@ between nodes, β and the scales at almost no cost (Makalic and Schmidt 2016).
 import numpy as np
 
 from bayescrime.regression.assembly import Setup
-from bayescrime.regression.strata import Expansion
+from bayescrime.regression.strata import Expansion, random_members
 
 _THIN = 4
 _WARM_UP = 100
@@ -47,5 +47,4 @@ def draw_horseshoe(
     nodes, betas, sds = (
         np.concatenate(np.swapaxes(part, 0, 1)) for part in zip(*kept[_WARM_UP:], strict=True)
     )
-    sizes, order = np.bincount(base.stratum), np.argsort(base.stratum, kind="stable")
-    return order[(sizes.cumsum() - sizes)[nodes] + rng.integers(sizes[nodes])], betas, sds
+    return random_members(base.stratum, nodes, rng), betas, sds

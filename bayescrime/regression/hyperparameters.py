@@ -30,16 +30,19 @@ def spacings(xy: np.ndarray) -> np.ndarray:
 
 
 def default_priors(spec: "RateRegression", xy: np.ndarray) -> dict[str, Prior]:
-    """The priors of the hyperparameters. Standard deviations are of the log rate."""
+    """The priors of the hyperparameters. Standard deviations are of the log rate.
+
+    They keep away from zero, because on sparse counts a scale that is too small gives a flat, overconfident map.
+    """
     priors = {}
     if spec.coefficient_prior == "g":
         priors["noise_variance"] = Prior("InverseGamma", alpha=1, beta=0.02)
     elif spec.noise:
-        priors["noise_sd"] = Prior.between(0.02, 2)
+        priors["noise_sd"] = Prior.between(0.02, 1) if spec.period else Prior.between(0.04, 1.5)
     if spec.period:
-        priors |= {"area_sd": Prior.between(0.02, 2), "trend_sd": Prior.between(0.02, 1)}
+        priors |= {"area_sd": Prior.between(0.04, 1.5), "trend_sd": Prior.between(0.02, 1)}
     if spec.spatial:
-        priors["spatial_sd"] = Prior.between(0.03, 3)
+        priors["spatial_sd"] = Prior.between(0.08, 2.5)
     if spec.spatial == "bym2" and (local := _local(priors)):
         del priors[local], priors["spatial_sd"]
         priors["total_sd"] = Prior("HalfNormal", sigma=1)

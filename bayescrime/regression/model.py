@@ -142,7 +142,9 @@ class RateRegression:
             )
         sampler = "nuts" if (sampler, backend) == ("auto", "jax") else sampler
         settings = Settings(sampler, draws, chains, inference.settle_seed(seed), backend, progress)
-        return self.fit_rows(*read_rows(self, areas, fitting=True), settings).warn_if_unsound()
+        fit = self.fit_rows(*read_rows(self, areas, fitting=True), settings)
+        fit.incident_tally = areas.attrs.get("tally")
+        return fit.warn_if_unsound()
 
     def fit_rows(self, rows: Rows, tally: dict[str, int], settings: Settings) -> "RegressionFit":
         """`fit`, for rows and settings that have been checked already."""

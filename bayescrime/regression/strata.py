@@ -1,8 +1,8 @@
 """From draws of the hyperparameters to draws of everything else.
 
 A factorisation for each of thousands of draws would take minutes. The draws are grouped into small strata
-instead, and one random member of each, its *node*, stands for the rest. That is stratified sampling, so it
-adds no bias; and since nodes are fresh points, they also test the table that the draws came from.
+instead, and one random member of each, its *node*, stands for the rest. That is stratified sampling, which
+keeps the posterior's spread; and since nodes are fresh points, they also test the table that the draws came from.
 """
 
 from collections.abc import Callable, Mapping
@@ -21,20 +21,34 @@ LATENT_DRAWS = 1000
 _CHECKED_NODES = 6
 _CHECKED_ROWS = 128
 _PATCH = 800
+_CHOICES = 300
 
 
-def stratify(points: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Each draw's stratum, by k-means, and each stratum's node."""
+def stratify(
+    points: np.ndarray, values: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each draw's stratum, by k-means on ``points``, and each stratum's node.
+
+    Of many random choices of nodes, the one is kept that best matches the mean of ``values`` and of their logs.
+    """
     if points.shape[1] == 0:
         return np.zeros(len(points), dtype=int), np.zeros(1, dtype=int)
     scaled = points / (points.std(axis=0) + 1e-12)
     centres = scaled[rng.permutation(len(points))[:count]]
     for _ in range(5):
         stratum = np.unique(cdist(scaled, centres, "sqeuclidean").argmin(axis=1), return_inverse=True)[1]
-        centres = np.column_stack([np.bincount(stratum, column) for column in scaled.T])
-        centres /= np.bincount(stratum)[:, None]
-    shuffled = rng.permutation(len(points))
-    return stratum, shuffled[np.unique(stratum[shuffled], return_index=True)[1]]
+        sizes = np.bincount(stratum)
+        centres = np.column_stack([np.bincount(stratum, column) for column in scaled.T]) / sizes[:, None]
+    choices = random_members(stratum, np.tile(np.arange(len(sizes)), (_CHOICES, 1)), rng)
+    features = np.column_stack([values, np.log(values)])
+    features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-12)
+    return stratum, choices[((sizes @ features[choices]) ** 2).sum(axis=1).argmin()]
+
+
+def random_members(stratum: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The position of a random draw in each of the ``wanted`` strata."""
+    sizes = np.bincount(stratum)
+    return np.argsort(stratum, kind="stable")[(sizes.cumsum() - sizes)[wanted] + rng.integers(sizes[wanted])]
 
 
 def latent_positions(total: int) -> np.ndarray:
@@ -66,13 +80,15 @@ class Expansion:
 def expand(
     setup: Setup,
     points: np.ndarray,
+    values: Mapping[str, np.ndarray],
     collapse: Callable[[int], Collapsed],
     rng: np.random.Generator,
     advance: Callable[[int, int], None],
 ) -> Expansion:
     """Draw β and the effects for the draws ``points``. ``collapse`` integrates at the draw in one position."""
     problem, rows = setup.problem, len(setup.count)
-    stratum, nodes = stratify(points, 64 if rows <= 1000 else 32 if rows <= 10_000 else 16, rng)
+    scales = np.array([column for column in values.values() if column.ndim == 1]).T
+    stratum, nodes = stratify(points, scales, 64 if rows <= 1000 else 32 if rows <= 10_000 else 16, rng)
     result = Expansion(stratum, nodes, np.empty((len(points), len(problem.prior_mean))))
     latent = latent_positions(len(points))
     checked, next_terms = rng.permutation(rows)[:_CHECKED_ROWS], []

@@ -19,6 +19,7 @@ TOLERANCE = 0.03  # nats, for each evaluation once the table has cooled
 _ACCURATE = 0.12  # nats: the root mean square miss at the points that were most in doubt
 _PARTICLES = 400
 _ROOT = 8.0
+_WORTH_A_LOOK = 10.0  # nats below the best point
 _FLOOR = 1e-3
 _REACH = 12.0  # the largest coordinate: e¹² times the middle of any prior
 
@@ -212,11 +213,17 @@ def sample(
     """One Metropolis chain (count, axis), with independent proposals scattered around the points ``near``."""
     size, steps = near.shape[1], (count + 25) * thin
     root = _spread(near)
+    anchors = np.linalg.solve(root, near[rng.permutation(len(near))[:54]].T).T
+    middle = np.linalg.solve(root, near.mean(axis=0))
+    # High points of the table that are far from `near` join it, so that no mode is lost for want of proposals.
+    knots = surface.knots @ np.linalg.inv(surface.whiten) + surface.centre
+    high = np.linalg.solve(root, knots[surface(knots) / heat > surface.top / heat - _WORTH_A_LOOK].T).T
+    for _ in range(8 if len(high) else 0):
+        anchors = np.vstack([anchors, high[cdist(high, anchors).min(axis=1).argmax()]])
     # A mixture of narrow normals follows ridges and modes, and two wide ones guard the tails.
-    anchors = np.linalg.solve(root, near[rng.permutation(len(near))[:62]].T).T
-    anchors = np.concatenate([anchors, np.linalg.solve(root, near.mean(axis=0))[None].repeat(2, axis=0)])
-    widths = np.append(np.full(len(anchors) - 2, 0.45 + 0.03 * size), [1.1, 2.5])
-    shares = np.append(np.full(len(anchors) - 2, 0.7 / (len(anchors) - 2)), [0.2, 0.1])
+    widths = np.append(np.full(len(anchors), 0.45 + 0.03 * size), [1.1, 2.5])
+    shares = np.append(np.full(len(anchors), 0.7 / len(anchors)), [0.2, 0.1])
+    anchors = np.vstack([anchors, middle, middle])
     chosen = rng.choice(len(anchors), steps, p=shares)
     white = anchors[chosen] + widths[chosen, None] * rng.standard_normal((steps, size))
     proposal = np.exp(cdist(white, anchors, "sqeuclidean") * (-0.5 / widths**2)) @ (shares / widths**size)

@@ -89,7 +89,7 @@ class NSWStudy:
     def errors(self) -> pd.DataFrame:
         """The paper's tables 2 and 6: errors on a 9:1 split, against a model with no predictors."""
         tables = {key: validation.scores() for key, validation in self.hold_outs.items()}
-        return pd.concat(tables, names=["offence", "period", "fitted"])
+        return pd.concat(tables, names=["offence", "period", "fitted"]).sort_index()
 
     def effects(self) -> pd.DataFrame:
         """The paper's tables 3 to 5, as percentage changes in the rate."""

@@ -1,0 +1,52 @@
+"""Default fits of large maps: NYC tracts, US counties, and simulated areas. The peak memory is of the process."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from regression_data import OUT, convergence, measured, nyc_tracts, options, simulated, us_counties
+
+from bayescrime.errors import DataWarning
+from bayescrime.regression import RateRegression
+
+arguments = options(__doc__, areas=50_000)
+warnings.simplefilter("ignore", DataWarning)
+tracts, by_rate = nyc_tracts(arguments.data)
+large, settings, beta = simulated(
+    arguments.areas, np.random.default_rng(1), mean_count=3.0, lengthscale_m=5000.0
+)
+cases = {
+    "NYC tracts, rates": (tracts, by_rate),
+    "NYC tracts, counts": (tracts, {"formula": "vehicle_thefts_2015 ~ log1p(poptot)"}),
+    "US counties": us_counties(arguments.data),
+    "simulated": (large, settings),
+}
+rows = {}
+for name, (areas, settings) in cases.items():
+    with measured() as fitting:
+        fit = RateRegression(**settings).fit(areas, seed=1, progress=False)
+    with measured() as mapping:
+        prediction = fit.predict()
+        prediction.hotspots(ratio=1.5).table()
+    counts, total = fit.setup.count, prediction.expected.values.sum(axis=1, dtype=float)
+    rows[name] = (
+        {
+            "areas": len(counts),
+            "zeros": np.mean(counts == 0),
+            "fit_s": fitting.seconds,
+            "hotspots_s": mapping.seconds,
+            "peak_gb": mapping.gigabytes,
+            # A sound fit expects the observed total, give or take its square root.
+            "total_gap": (total.mean() - counts.sum()) / counts.sum() ** 0.5,
+            "total_sd": total.std() / counts.sum() ** 0.5,
+        }
+        | convergence(fit)
+        | fit.idata["sample_stats"].attrs
+    )
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    table.to_csv(OUT / "scale.csv")
+print(table.round(3).T.to_string(), fit, f"True slopes: {beta.round(3)}", sep="\n")
+estimates = prediction.estimates()
+print(
+    f"Intervals that hold the true expected count: {large['truth'].between(estimates['lower'], estimates['upper']).mean():.3f}"
+)
