@@ -99,7 +99,8 @@ class Words:
 
     def change(self, percent: float) -> str:
         """A percentage change with its sign."""
-        return "+" * int(percent > 0) + self.percent(percent / 100, 2)
+        rounded = round(percent, 1) + 0.0
+        return "+" * int(rounded > 0) + self.percent(rounded / 100, 2)
 
     def band(self, band: int) -> str:
         """The probabilities that a likelihood word stands for."""
@@ -140,6 +141,14 @@ class Words:
             return what
         window = self("window", length=self.duration(prediction.days), start=self.date(prediction.start))
         return f"{what}, {window}"
+
+    def comparison(self, first: Prediction, second: Prediction) -> str:
+        """The subject of two predictions side by side."""
+        left, right = self.subject(first), self.subject(second)
+        if left == right:
+            return left
+        left = self(f"of_{first.of}") if first.start == second.start else left
+        return self.joined([left, right[0].lower() + right[1:]])
 
     def unit(self, prediction: Prediction, by: By) -> str:
         if by == "rate" or prediction.days is None:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy import stats
 
+from bayescrime.io.tally import describe
 from bayescrime.prediction.maps.canvas import Canvas
 from bayescrime.prediction.maps.layers import Layer, classify
 from bayescrime.prediction.maps.legends import diverging_legend
@@ -32,6 +33,9 @@ def regression(fit: "RegressionFit") -> Evidence:
     figure, (counts, pit) = charts.panels(["Each area, predicted by the others", "Leave-one-out PIT"], 2, 3.1)
     charts.observed_against_expected(counts, loo, "count")
     charts.uniformity(pit, loo["pit"].to_numpy(), "PIT")
+    # Residuals come from simulations and stop near ±3.5, so the intervals rank the worst rows.
+    root = np.sqrt(loo[["observed", "expected", "lower", "upper"]])
+    surprise = (root["observed"] - root["expected"]).abs() / (root["upper"] - root["lower"] + 0.5)
     areas = fit.areas
     by_area = (
         residuals.groupby(level=0).agg(lambda own: own.sum() / np.sqrt(len(own)))
@@ -45,7 +49,8 @@ def regression(fit: "RegressionFit") -> Evidence:
     return figures, {
         "coverage": {prob: covered(loo["pit"], prob).mean() for prob in (0.5, 0.8, 0.95)},
         "elpd": (loo["elpd"].sum(), loo["elpd"].std() * np.sqrt(len(loo))),
-        "surprises": loo.assign(residual=residuals).iloc[np.argsort(-residuals.abs().to_numpy())[:5]],
+        "surprises": loo.iloc[np.argsort(-surprise.to_numpy())[:5]],
+        "counted": fit.incident_tally and describe(fit.incident_tally),
         "moran": fit.moran(),
         "shares": fit.variance_shares(),
     }

@@ -125,6 +125,15 @@ def test_names_stay_text_in_plots(area_rates):
         assert phrase in text
 
 
+def test_a_flagged_area_too_small_for_its_name_is_still_named(boxes):
+    places = boxes(
+        [(0, 0, 1000, 1000), (1000, 500, 1030, 530), (1030, 0, 2000, 1000)], ["West", "Old Town", "East"]
+    )
+    prediction = Prediction(places, np.ones((2, 3)), sample_counts=None, of="true")
+    assert "Old Town" not in said(prediction.plot("estimate"))
+    assert "Old Town" in said(prediction.hotspots(top=1).plot())
+
+
 def test_the_web_map_holds_the_intervals_and_the_shapes(grid_forecast):
     hotspots = grid_forecast.hotspots(top=5)
     _, data = web_data(hotspots.explore())

@@ -5,23 +5,19 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import shapely
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.patches import Rectangle
 from matplotlib.path import Path
-from matplotlib.patheffects import withStroke
-from matplotlib.textpath import text_to_path
 from numpy.typing import NDArray
 
 from bayescrime.prediction.maps.framing import INSET_SIDE, frame
 from bayescrime.prediction.maps.layers import Layer
 from bayescrime.prediction.maps.legends import INK, MUTED
+from bayescrime.prediction.maps.names import LABEL, write_names
 from bayescrime.prediction.wording import Words
 
-_HALO = [withStroke(linewidth=2, foreground="white", alpha=0.85)]
-_LABEL: dict[str, Any] = {"color": INK, "zorder": 8, "parse_math": False, "path_effects": _HALO}
-_LETTER: dict[str, Any] = {**_LABEL, "size": 8, "weight": "bold"}
+_LETTER: dict[str, Any] = {**LABEL, "size": 8, "weight": "bold"}
 NO_ESTIMATE: dict[str, Any] = {
     "facecolor": "white",
     "edgecolor": "#a9b0b6",
@@ -148,43 +144,17 @@ class Canvas:
         )
         x, y = start
         axes.plot([x, x + length], [y, y], color=INK, lw=1.2, solid_capstyle="butt", zorder=7)
-        axes.annotate(label, (x, y), (0, 2.5), textcoords="offset points", size=7, **_LABEL)
+        axes.annotate(label, (x, y), (0, 2.5), textcoords="offset points", size=7, **LABEL)
 
-    def name_places(self, axes: Axes, layer: Layer, inches: float) -> None:
-        """Name the districts or the areas, wherever a name has room to itself and hides no flagged cell."""
+    def name_places(self, axes: Axes, layer: Layer, inches: float, *, every: bool) -> None:
+        """Name the flagged areas, or the districts with the most flags; with ``every``, the rest too."""
         flagged = np.zeros(len(self.shapes), bool) if layer.flagged is None else layer.flagged
         taken = [shapely.box(*window) for window in self.framing.insets]
-        if self.is_grid and self.districts is not None:
-            named = self.districts
+        if self.is_grid and self.districts is not None and "district" in self.places:
+            named, chosen = self.districts, self.places["district"][flagged].value_counts().index[:5]
             taken += list(self.shapes[flagged])
         else:
-            named = self.places if len(self.places) <= 100 else self.places[flagged]
-        if len(named) > 150:
-            return
-        font = font_manager.FontProperties(size=6.5)
-        glyphs = font_manager.get_font(font_manager.findfont(font)).get_charmap()
-        metres_a_point = (self.limits[2] - self.limits[0]) / (72 * inches)
-        for name, shape in named.geometry.items():
-            text = str(name)
-            if not all(ord(letter) in glyphs for letter in text):
-                continue
-            width = text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
-            box = _free_box(shape, metres_a_point * (np.array([width, 6.5]) / 2 + 1), taken)
-            if box is not None:
-                taken.append(box)
-                x, y = box.centroid.coords[0]
-                axes.text(x, y, text, font=font, ha="center", va="center_baseline", **_LABEL)
-
-
-def _free_box(
-    shape: shapely.Geometry, half: NDArray, taken: list[shapely.Geometry]
-) -> shapely.Geometry | None:
-    """The most central box of that half-size which lies mostly in the shape and touches nothing taken."""
-    middle = shapely.maximum_inscribed_circle(shape, half[1] / 2).coords[0]
-    steps = np.mgrid[-4:5, -4:5].reshape(2, -1).T
-    centres = middle + half[1] * steps[np.argsort(np.hypot(*steps.T), kind="stable")]
-    boxes = shapely.box(*(centres - half).T, *(centres + half).T)
-    across = centres[:, None] + half * np.array([[-0.75, 0], [0, -0.7], [0, 0.7], [0.75, 0]])
-    free = shapely.contains_xy(shape, *across.T).all(axis=0)
-    free[shapely.STRtree(boxes).query(np.array(taken, object), "intersects")[1]] = False
-    return boxes[free.argmax()] if free.any() else None
+            named, chosen = self.places, self.places.index[flagged]
+        shapes = named.geometry if every and len(named) <= 100 else named.geometry.loc[chosen]
+        if len(shapes) <= (150 if every else 12):
+            write_names(axes, shapes, chosen if len(chosen) <= 12 else (), taken, inches)

@@ -40,6 +40,8 @@ def plot_view(view: View, kind: Kind, title: str | None, beside: View | None) ->
     views = [view] if beside is None else [beside, view]
     notes = dict.fromkeys(note for shown in views for note in words.notes(shown.prediction))
     subject, caption = words.subject(prediction), view.caption
+    if beside is not None:
+        subject = words.comparison(beside.prediction, prediction)
     if beside is not None and view.hotspots is not None:
         caption = words.definition(view.hotspots)
     return draw_sheet(
@@ -97,8 +99,7 @@ def draw_sheet(
         for left, layer in row:
             axes = page.axes(left + (column - inches) / 2, inches, inches * canvas.aspect)
             canvas.draw(axes, layer)
-            if count <= 2:
-                canvas.name_places(axes, layer, inches)
+            canvas.name_places(axes, layer, inches, every=count <= 2)
         page.down(inches * canvas.aspect + 0.06)
         runs = (
             next(run) for _, run in groupby(row, lambda item: (item[1].legend.title, item[1].legend.edges))
