@@ -37,7 +37,7 @@ def backtest_figure(result: Backtest, reference: str, share: float) -> Figure:
     for method, colour in colours.items():
         curves_ax.plot(curves[method][:0.2], color=colour)
         density, _ = np.histogram(result.data["pit"].sel(forecaster=method), edges, density=True)
-        pit_ax.stairs(density, edges, color=colour, baseline=None, linewidth=1.5)
+        pit_ax.plot((edges[:-1] + edges[1:]) / 2, density, ".-", color=colour)
     curves_ax.legend(curves_ax.lines, result.methods, frameon=False)
     curves_ax.plot([0, 0.2], [0, 0.2], color="0.6", linestyle=":")
     curves_ax.set(title="Surveillance curves", xlabel="Share of the area", ylabel="Share of incidents caught")

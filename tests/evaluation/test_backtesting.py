@@ -86,7 +86,7 @@ def test_names_stay_text(result):
 
 
 def test_the_plot_gives_each_method_its_own_calibration(result):
-    flat, truth, _ = (patch.get_data().values for patch in result.plot().axes[1].patches)
+    flat, truth = (line.get_ydata() for line in result.plot().axes[1].lines[:2])
     assert flat.max() > 2.5 > truth.max()
 
 
