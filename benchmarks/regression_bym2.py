@@ -1,4 +1,4 @@
-"""BYM2 against the posteriors in M. Morris's Stan case study: Scottish lip cancer, NYC pedestrian injuries."""
+"""BYM2 against M. Morris's Stan case study: Scottish lip cancer and NYC pedestrian injuries."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""A lengthscale with two modes: the share of draws in the short one, against a dense grid of the posterior."""
+"""A lengthscale with several modes: the share of draws in the short ones, against a dense grid."""
 
 import numpy as np
 import pandas as pd

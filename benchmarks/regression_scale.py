@@ -1,4 +1,4 @@
-"""Default fits of large maps: NYC tracts, US counties, and simulated areas. The peak memory is of the process."""
+"""Default fits of NYC tracts, US counties and a large simulated map, with the process's peak memory."""
 
 import warnings
 
@@ -46,7 +46,5 @@ for name, (areas, settings) in cases.items():
     table = pd.DataFrame.from_dict(rows, orient="index")
     table.to_csv(OUT / "scale.csv")
 print(table.round(3).T.to_string(), fit, f"True slopes: {beta.round(3)}", sep="\n")
-estimates = prediction.estimates()
-print(
-    f"Intervals that hold the true expected count: {large['truth'].between(estimates['lower'], estimates['upper']).mean():.3f}"
-)
+held = large["truth"].between(*prediction.estimates()[["lower", "upper"]].to_numpy().T)
+print(f"Intervals that hold the true expected count: {held.mean():.3f}")

@@ -34,7 +34,7 @@ class Validation:
     failed: tuple[int, ...]
 
     def scores(self, by_fold: bool = False) -> pd.DataFrame:
-        """Errors of the model, and of one with no predictors. Those of the log rate leave out counts of zero."""
+        """Errors of the model and of one with no predictors. Those of the log rate leave out zeros."""
         groups = self.predictions.groupby(["model", "set", *["fold"] * by_fold])
         return groups[list(self.predictions)].apply(_scores)
 
@@ -172,7 +172,7 @@ def compare(fits: Mapping[str, RegressionFit]) -> pd.DataFrame:
     first = next(iter(tables.values()))
     if other := [name for name, table in tables.items() if not table["observed"].equals(first["observed"])]:
         raise InputError(
-            f"{listed(other)} fitted other areas or counts than {next(iter(fits))!r}, so the scores cannot be "
+            f"{listed(other)} fitted other areas or counts than {next(iter(fits))!r}, so they cannot be "
             "compared. Fit every model to the same rows; each fit's tally says which it left out."
         )
     best = max(tables.values(), key=lambda table: table["elpd"].sum())

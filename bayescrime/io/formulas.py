@@ -31,7 +31,7 @@ _COMPARISONS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 
 
 class Formula:
-    """A checked formula such as ``burglaries ~ log(rent) + C(region)``. Several counts on the left are added."""
+    """A checked formula, such as ``burglaries ~ log(rent) + C(region)``. Counts on the left are added."""
 
     def __init__(self, text: str) -> None:
         if not isinstance(text, str) or len(text) > MAX_LENGTH:
@@ -64,7 +64,7 @@ class Formula:
         return pd.Series(matrix.toarray().sum(axis=1), frame.index, name=self.outcome)
 
     def covariates(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The columns that the right side uses. Numbers written as text are numbers, unless inside ``C()``."""
+        """The columns that the right side uses. Numbers written as text are numbers, outside ``C()``."""
         categorical = _columns([term for term in self.right if "C(" in str(term)], only_inside="C")
         table = {}
         for name in self.covariate_columns:
@@ -99,7 +99,7 @@ class Design:
             terms = [term for term, faulty in zip(self.terms, undefined.any(axis=0), strict=True) if faulty]
             rows = covariates.index[undefined.any(axis=1)].unique()
             raise InputError(
-                f"{listed(terms)} has no finite value in {len(rows):,} areas: {listed(rows)}. That comes of the "
+                f"{listed(terms)} is not finite in {len(rows):,} areas: {listed(rows)}. That comes of the "
                 "log of zero or a division by zero. Use log1p(), or leave those areas out."
             )
         return matrix
@@ -112,7 +112,7 @@ def _evaluate(formula: Any, table: pd.DataFrame) -> Any:
 
 @contextmanager
 def _explained(text: str) -> Iterator[None]:
-    """Turn formulaic's errors, and its habit of reading an unseen category as the baseline, into InputErrors."""
+    """Turn formulaic's errors, and its reading of an unseen category as the baseline, into InputErrors."""
     try:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
@@ -167,7 +167,7 @@ def _check_expansion(text: str) -> None:
 
 
 def _columns(terms: Any, only_inside: str | None = None) -> list[str]:
-    """The columns that these terms name (or pass straight to one function), once each has passed the check."""
+    """Check these terms, and list the columns that they name (or pass straight to one function)."""
     found: list[str] = []
     for factor in (factor for term in terms for factor in term.factors):
         if factor.eval_method.value == "lookup" and not only_inside:
@@ -186,7 +186,7 @@ def _columns(terms: Any, only_inside: str | None = None) -> list[str]:
 
 
 def _names(node: ast.AST, labels: bool = False) -> Iterator[str]:
-    """The columns in an allowed expression. ``labels`` allows text and lists, as in ``C(x, levels=[...])``."""
+    """The columns in an allowed expression. ``labels`` allows text and lists, as ``C()`` needs."""
     match node:
         case ast.Name(id=name) if not name.startswith("__"):
             yield name

@@ -30,7 +30,7 @@ DENSE_AREAS = 1000
 
 
 class Setup:
-    """``edges`` are the neighbours for BYM2, and ``reporting`` has draws of each district's reporting rate."""
+    """``edges`` are the neighbours for BYM2, and ``reporting`` has draws of each district's rate."""
 
     def __init__(
         self, spec: "RateRegression", rows: Rows, edges: np.ndarray, reporting: xr.DataArray | None
@@ -103,7 +103,7 @@ class Setup:
         return np.hstack([matrix, np.eye(len(self.periods))[self.period_positions(rows.table["period"]), 1:]])
 
     def loadings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        """How much of each effect by area each row gets. Time runs from -½ in the first period to ½ in the last."""
+        """How much of each effect by area each row gets. Time runs from -½ to ½ over the periods."""
         loadings = {}
         if self.spec.period:
             ordered = self.periods.dtype.kind in "iufM"
@@ -144,7 +144,7 @@ def _positions(wanted: pd.Index, known: pd.Index, complaint: str) -> np.ndarray:
 
 
 def touching(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The pairs (pair, 2) of polygons that share a corner or an edge, allowing for reprojection's rounding."""
+    """The pairs (pair, 2) of polygons that share a corner or an edge, allowing for rounding."""
     return shapely.STRtree(second).query(first, predicate="dwithin", distance=0.5).T
 
 
@@ -159,8 +159,8 @@ def neighbour_edges(spec: "RateRegression", rows: Rows) -> np.ndarray:
         found = io.match_ids(rows.areas.index, ids)
         if (found < 0).any():
             raise InputError(
-                f"{(found < 0).sum():,} areas are not in graph=: {listed(rows.areas.index[found < 0])}. Its ids "
-                f"({listed(ids, 3)}) must be those of the areas."
+                f"{(found < 0).sum():,} areas are not in graph=: {listed(rows.areas.index[found < 0])}. "
+                f"Its ids ({listed(ids, 3)}) must be those of the areas."
             )
         position = np.full(len(ids), -1)
         position[found] = np.arange(len(found))

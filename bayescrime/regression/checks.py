@@ -97,7 +97,7 @@ def misfit_checks(
     spread, spread_limit = float(np.std(residuals)), max(0.15, z / np.sqrt(2 * rows))
     distance = float(stats.kstest(loo["pit"], "uniform").statistic)
     distance_limit = max(0.08, float(stats.kstwo.isf(_LEVEL, rows)))
-    swaying = loo.index[loo["efficiency"] < 0.1]
+    swaying, most_swaying = loo.index[loo["efficiency"] < 0.1], max(2, rows // 50)
     return [
         Check(
             "moran",
@@ -132,10 +132,10 @@ def misfit_checks(
         ),
         Check(
             "influence",
-            len(swaying) <= max(2, rows // 50),
+            len(swaying) <= most_swaying,
             len(swaying),
-            max(2, rows // 50),
-            f"Rows that sway the scales too much for leave-one-out: {len(swaying)} (limit {max(2, rows // 50)}).",
+            most_swaying,
+            f"Rows that sway the scales too much for leave-one-out: {len(swaying)} (limit {most_swaying}).",
             f"Look at {listed(swaying)}, or use k-fold validation.",
         ),
     ]

@@ -21,7 +21,7 @@ class Terms:
         constant = self.spread <= 1e-10 * np.abs(self.centre)
         if constant.any():
             raise InputError(
-                f"{listed(np.array(names)[constant])} is constant over the fitted areas, so it cannot be told "
+                f"{listed(np.array(names)[constant])} is constant over the fitted areas, so cannot be told "
                 "from the intercept. Take it out of the formula."
             )
         #: Coefficients in the user's units are this matrix times the standardised ones.
@@ -45,7 +45,7 @@ class Terms:
 class CoefficientPrior:
     """The normal prior of the standardised coefficients, given the hyperparameters.
 
-    ``priors`` has ``beta`` for every standardised slope, and may name terms, which it then gives in the user's
+    ``priors`` has ``beta`` for every standardised slope, and may name terms, giving them in the user's
     units. Otherwise the intercept, the log rate of an average area, is within a wide margin of ``level``.
     """
 
@@ -97,7 +97,7 @@ class CoefficientPrior:
         return self.mean + np.linalg.solve(root.T, rng.standard_normal(len(root)))
 
     def covariances(self) -> tuple[np.ndarray, np.ndarray]:
-        """The covariance is the first of these plus ``beta_scale``² times the second (not for the g-prior)."""
+        """The covariance is the first of these plus ``beta_scale``² times the second."""
         inverse = np.linalg.inv(self._basis)
         return (inverse * (~self.shrunk * self._sds**2)) @ inverse.T, (inverse * self.shrunk) @ inverse.T
 

@@ -44,7 +44,7 @@ class Problem:
     def gamma_noise(
         self, values: Values, log_mean: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray | float:
-        """A negative binomial count is Poisson with a gamma factor: draws (row, draw) of its log, given the count."""
+        """A negative binomial is Poisson with a gamma factor: its log (row, draw), given the count."""
         if self.family != "negative_binomial":
             return 0.0
         shape = values["noise_sd"] ** -2
@@ -58,7 +58,7 @@ class Problem:
         )
 
     def collapse(self, values: Values, start: Belief | None = None, tolerance: float = 0.02) -> "Collapsed":
-        """Integrate at these hyperparameters, to ``tolerance`` nats, from another point's left-out beliefs."""
+        """Integrate to ``tolerance`` nats, starting from another point's left-out beliefs."""
         rows = len(self.count)
         if self.family == "gaussian":
             linear = self.linear(values, np.log(self.count) - self.offset, np.zeros(rows))
@@ -112,7 +112,7 @@ class Collapsed:
 
     @property
     def left_out_density(self) -> np.ndarray:
-        """log p(row | the other rows, hyperparameters): of the count, or of the Gaussian family's log rate."""
+        """log p(row | the others, hyperparameters): of the count, or the Gaussian family's log rate."""
         return self._site_density if self.problem.family == "gaussian" else self._tilted.log_probability
 
     @property

@@ -28,7 +28,7 @@ _UNCOUNTED = "with no count (predicted, but not fitted)"
 class Rows:
     """One row for each area, or for each area in each period.
 
-    ``table`` is indexed by area id and has ``area`` (a position in ``areas``) and ``count`` (missing where it is
+    ``table`` is indexed by area id, with ``area`` (a position in ``areas``) and ``count`` (missing if
     unknown), and ``population``, ``period`` and ``district`` where the model has them.
     """
 
@@ -53,7 +53,7 @@ class Rows:
 def read_rows(
     spec: "RateRegression", frame: gpd.GeoDataFrame, *, fitting: bool
 ) -> tuple[Rows, dict[str, int]]:
-    """The usable rows and the tally of the rest, with one warning that names them. Only a fit needs counts."""
+    """The usable rows and a tally of the rest, with one warning that names them. Only a fit needs counts."""
     if not isinstance(frame, gpd.GeoDataFrame):
         raise InputError(f"Areas must be a GeoDataFrame, not a {type(frame).__name__}. Use read_areas.")
     tally, formula = {"read": len(frame), "used": len(frame)}, Formula(spec.formula)
@@ -77,7 +77,7 @@ def read_rows(
     for name in ("period", "district"):
         column = getattr(spec, name)
         if column and (fitting or name == "district" or column in frame):
-            table[name] = _column(frame, column, name).to_numpy()
+            table[name] = _column(frame, column, name).array
             faults[f"with no {name}"] = table[name].isna()
     faults |= {f"with no value for {name}": column.isna() for name, column in covariates.items()}
 
@@ -88,9 +88,7 @@ def read_rows(
         named += [f"Areas {reason}: {listed(table.index[struck].unique())}."] * bool(struck.any())
         keep &= ~struck | (reason == _UNCOUNTED)
     if tally["used"] < (MIN_AREAS if fitting else 1):
-        raise InputError(
-            f"Too few areas are left to {'fit' if fitting else 'predict'}. {describe(tally)} {' '.join(named)}"
-        )
+        raise InputError(f"Too few areas are left. {describe(tally)} {' '.join(named)}")
     if named:
         warn(f"{describe(tally)} {' '.join(named)}")
     rows = Rows(areas[["geometry"]], table, covariates).take(keep)
@@ -104,7 +102,8 @@ def _check_years(years: float, formula: Formula, spans: dict[str, float]) -> Non
         and not 0.75 < (span := spans.get(formula.outcome) or years) / years < 1.33
     ):
         warn(
-            f"{formula.outcome!r} was counted over {span:.2g} years, but years={years:g}, so every rate is off. Pass years={span:.2g}."
+            f"{formula.outcome!r} was counted over {span:.2g} years, but years={years:g}, so every rate is "
+            f"off. Pass years={span:.2g}."
         )
 
 
@@ -135,7 +134,7 @@ def _whole(counts: pd.Series) -> pd.Series:
     if wrong.any():
         raise InputError(
             f"{counts.name!r} must be a whole count, 0 or more, but in {wrong.sum():,} areas it is not: "
-            f"{listed(counts.index[wrong])} have {listed(counts[wrong])}. Give the count and not a rate; for an "
+            f"{listed(counts.index[wrong])} have {listed(counts[wrong])}. Give a count, not a rate; for an "
             "average over several years, give the total and years=."
         )
     return counts.round()

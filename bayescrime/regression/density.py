@@ -36,7 +36,7 @@ def tabulated_model(setup: Setup, surface: Surface) -> pm.Model:
     return model
 
 
-def exact_model(setup: Setup, typical: Values) -> pm.Model:
+def exact_model(setup: Setup, typical: Values, backend: str = "numba") -> pm.Model:
     """A count model with no approximation. β and the fields are integrated out of the rows' ``log_mean``.
 
     The sampler sees ``deviation``: the distance of ``log_mean`` from its normal approximation at the current
@@ -46,15 +46,24 @@ def exact_model(setup: Setup, typical: Values) -> pm.Model:
     linear = problem.collapse(typical).linear
     site_variance = np.minimum(linear.variance - problem.noise_variance(typical), 20)
     site = np.clip(linear.observation - linear.left_out[0], -20, 20) + linear.left_out[0] + setup.offset
+    # JAX must know sizes beforehand. Numba need not, and so compiles once for every size.
+    size = len(site) if backend == "jax" else None
+
+    def cholesky(matrix: Any) -> Any:
+        return pt.linalg.cholesky(pt.specify_shape(matrix, (size, size)))
+
     with pm.Model(coords={"row": np.arange(len(site))}) as model:
         space = setup.hyperparameters
         values = space.completed({name: prior.variable(name) for name, prior in space.priors.items()}, pt)
-        site, site_variance = pm.Data("site", site), pm.Data("site_variance", site_variance)
+        site, site_variance = (
+            pm.Data("site", site),
+            pt.specify_shape(pm.Data("site_variance", site_variance), (size,)),
+        )
         gap = site - pm.Data("prior_log_mean", setup.standard @ problem.prior_mean + setup.offset)
-        root = pt.linalg.cholesky(_covariance(setup, values) + pt.diag(site_variance + JITTER))
+        root = cholesky(_covariance(setup, values) + pt.diag(site_variance + JITTER))
         white = pt.linalg.solve_triangular(root, pt.diag(site_variance), lower=True)
         white_gap = white @ (gap / site_variance)
-        spread = pt.linalg.cholesky(pt.diag(site_variance) - white.T @ white)
+        spread = cholesky(pt.diag(site_variance) - white.T @ white)
         deviation = pm.Normal("deviation", dims="row")
         log_mean = pm.Deterministic("log_mean", site - white.T @ white_gap + spread @ deviation, dims="row")
         # The prior of log_mean is the sites' evidence, times its posterior given them, over their likelihood.

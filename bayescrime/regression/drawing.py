@@ -7,18 +7,24 @@ import numpy as np
 import xarray as xr
 
 from bayescrime import inference
+from bayescrime.errors import InputError
+from bayescrime.inference.diagnosis import mixed
 from bayescrime.regression.assembly import Setup
 from bayescrime.regression.collapsed import Belief, Collapsed
 from bayescrime.regression.fields import Values
 from bayescrime.regression.horseshoe import draw_horseshoe
 from bayescrime.regression.strata import Expansion, expand, latent_positions, pick
-from bayescrime.regression.surface import TOLERANCE, Surface, Table, sample
+from bayescrime.regression.surface import TOLERANCE, Surface, Table, metropolis, sample
 
 DRAWS = 1000
 #: NUTS samples a count model exactly up to this many rows. A gradient's cost grows with their cube.
 EXACT_ROWS = 400
 
+NO_MODEL = f"With no noise and no spatial term there is a PyMC model only up to {EXACT_ROWS} rows."
+
 _GOOD_ENOUGH = 0.15  # nats: a table that misses the nodes by more is refined further
+_METROPOLIS_AREAS = 5000
+_MOST_THINNING = 6
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,7 @@ def draw_posterior(setup: Setup, settings: Settings) -> Drawn:
     integrator = _Integrator(setup, lambda *_: None)
     if settings.sampler != "auto" and has_exact_model(setup):
         return _by_exact_nuts(setup, settings, drawn, integrator, rng)
-    if settings.sampler != "auto" and drawn.surface:
+    if settings.sampler != "auto":
         drawn = _by_chains(setup, settings, drawn, integrator, rng)
     elif setup.spec.coefficient_prior == "g":
         drawn = _in_closed_form(setup, drawn, integrator, rng)
@@ -122,12 +128,43 @@ def _from_table(setup: Setup, settings: Settings, integrator: _Integrator, rng: 
         drawn = _completed(setup, chains.reshape(-1, space.size), surface, statistics, integrator, rng)
         stuck = (np.diff(chains[..., 0]) == 0).mean() > 0.25 and thin < 100
         if table.is_full or not (stuck or drawn.expansion.errors["table"] > _GOOD_ENOUGH):
-            statistics.attrs["evaluations"] = len(table.points)
-            return drawn
+            break
         thin *= 3 if stuck else 1
         nodes = chains.reshape(-1, space.size)[drawn.expansion.nodes]
         table.add(nodes, np.array(drawn.expansion.by_node["log_evidence"]), TOLERANCE)
         del drawn  # its draws of every area are the largest thing in memory
+    statistics.attrs["evaluations"] = len(table.points)
+    affordable = settings.sampler == "auto" and len(setup.xy) <= _METROPOLIS_AREAS
+    if drawn.expansion.errors["table"] <= _GOOD_ENOUGH or not affordable:
+        return drawn
+    points = _by_metropolis(setup, settings, surface, near, integrator, rng)
+    values = space.values(points)
+    statistics.attrs["sampler"] = "metropolis"
+    return Drawn(values, integrator.expand(points, values, rng), surface, statistics)
+
+
+def _by_metropolis(
+    setup: Setup,
+    settings: Settings,
+    surface: Surface,
+    near: np.ndarray,
+    integrator: _Integrator,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Where no table is close enough, it only proposes, and the likelihood itself accepts or rejects."""
+    space, draws, heat = setup.hyperparameters, settings.per_chain, 1.2
+    proposals, ratios = np.empty((settings.chains, 0, space.size)), np.empty((settings.chains, 0))
+    for thin in range(1, _MOST_THINNING + 1):
+        new = np.array([sample(surface, near, draws, rng, heat, thin=30) for _ in proposals])
+        exact = [[integrator.log_evidence(point, TOLERANCE) for point in chain] for chain in new]
+        found = exact + space.log_prior(new) - np.array([surface(chain) for chain in new]) / heat
+        proposals, ratios = np.hstack([proposals, new]), np.hstack([ratios, found])
+        chains = np.array(
+            [p[metropolis(r, rng)[thin - 1 :: thin]] for p, r in zip(proposals, ratios, strict=True)]
+        )
+        if mixed(space.values(chains)):
+            break
+    return chains.reshape(-1, space.size)
 
 
 def _completed(
@@ -160,7 +197,8 @@ def _by_chains(
 ) -> Drawn:
     from bayescrime.regression.density import tabulated_model
 
-    assert first.surface
+    if first.surface is None:
+        raise InputError(f"{NO_MODEL} Use sampler='auto'.")
     points, size = setup.hyperparameters.points(first.values), setup.hyperparameters.size
     shear = 0.5 * np.linalg.cholesky(np.atleast_2d(np.cov(points.T))).T
     start = inference.Whitening(
@@ -182,7 +220,7 @@ def _by_exact_nuts(
     from bayescrime.regression.density import JITTER, exact_model
 
     space, problem = setup.hyperparameters, setup.problem
-    model = exact_model(setup, typical_values(first.values))
+    model = exact_model(setup, typical_values(first.values), settings.backend)
     drawn, statistics = _sample(
         model, settings, [*space.names, "log_mean"], watch=space.names or None, tune=300
     )
@@ -207,7 +245,7 @@ def _by_exact_nuts(
 
 
 def _in_closed_form(setup: Setup, first: Drawn, integrator: _Integrator, rng: np.random.Generator) -> Drawn:
-    """Zellner's g-prior, with g the number of rows: an inverse gamma variance, and normal coefficients given it."""
+    """Zellner's g-prior, g being the number of rows: an inverse gamma variance, and normal β given it."""
     prior, unit = setup.priors["noise_variance"].parameters, {"noise_variance": 1.0, "noise_sd": 1.0}
     linear, total = setup.problem.collapse(unit).linear, len(first.expansion.beta)
     variance = (prior["beta"] + linear.misfit / 2) / rng.standard_gamma(

@@ -17,7 +17,7 @@ from bayescrime.prediction.levels import DAYS_A_YEAR
 from bayescrime.regression import checks, summaries
 from bayescrime.regression.assembly import DENSE_AREAS, Setup
 from bayescrime.regression.data import Rows, read_rows
-from bayescrime.regression.drawing import has_exact_model, typical_values
+from bayescrime.regression.drawing import NO_MODEL, has_exact_model, typical_values
 from bayescrime.regression.left_out import left_out_table, simulate_counts
 from bayescrime.regression.model import RateRegression
 from bayescrime.regression.predicting import Predictor, id_keys
@@ -45,7 +45,7 @@ class RegressionFit(Fit):
 
     @property
     def areas(self) -> gpd.GeoDataFrame:
-        """The areas that were fitted or predicted, with their ``count`` (over all periods) and ``population``."""
+        """The areas fitted or predicted, with their ``count`` (over all periods) and ``population``."""
         by_area = self.setup.rows.table.groupby("area")
         columns = {"count": by_area["count"].sum(min_count=1).to_numpy()}
         if self.spec.population:
@@ -74,9 +74,11 @@ class RegressionFit(Fit):
     def model(self) -> "pm.Model":
         from bayescrime.regression.density import exact_model, tabulated_model
 
-        if has_exact_model(self.setup) or "table" not in self.idata.children:
+        if has_exact_model(self.setup):
             scalars = [name for name in self.headline if self.idata["posterior"][name].ndim == 2]
             return exact_model(self.setup, typical_values({name: self.draws(name) for name in scalars}))
+        if "table" not in self.idata.children:
+            raise InputError(NO_MODEL)
         return tabulated_model(self.setup, saved_surface(self.idata))
 
     def describe(self) -> str:
@@ -85,7 +87,8 @@ class RegressionFit(Fit):
         space = {"gp": process, "bym2": "BYM2", None: "no spatial term"}[spec.spatial]
         periods = f" over {len(self.setup.periods)} periods" if spec.period else ""
         return (
-            f"{spec.family.replace('_', ' ').capitalize()} regression of {'reported' if spec.reporting is None else 'true'} "
+            f"{spec.family.replace('_', ' ').capitalize()} regression of "
+            f"{'reported' if spec.reporting is None else 'true'} "
             f"crime, {spec.formula}, with {space}, on {areas:,} areas{periods}."
         )
 
@@ -94,7 +97,7 @@ class RegressionFit(Fit):
     ) -> Prediction:
         """Expected crime over ``years``, in the fitted areas or in ``areas``.
 
-        A fitted area keeps its own effects, so changed covariates show what the model expects of that same area.
+        A fitted area keeps its own effects, so changed covariates show what the model expects of that area.
         That is an association, and no promise of what a policy would do. ``period`` is by default the last.
         """
         rows = self._rows(areas, period)
@@ -168,7 +171,7 @@ class RegressionFit(Fit):
     def effects(self, prob: float = 0.95) -> pd.DataFrame:
         """The percentage change in the rate (median and interval) that goes with a change in each term.
 
-        ``variable``, ``change`` and ``step`` say what change: a ``doubling`` or a rise of ``ten_percent``, ``step``
+        ``variable``, ``change`` and ``step`` say what change: a ``doubling``, ``ten_percent`` more, ``step``
         of its own ``unit``, one ``sd`` of size ``step``, or the ``level`` called ``step`` against the first.
         """
         return summaries.effects(self.setup, self.draws("beta"), prob)
@@ -176,9 +179,9 @@ class RegressionFit(Fit):
     def loo(self, prob: float = 0.95) -> pd.DataFrame:
         """Each fitted row as the others predict it.
 
-        ``observed``, ``mean``, ``lower`` and ``upper`` are reported counts, and ``pit`` is where the observed one
-        falls among them. ``log_rate`` predicts ``observed_log_rate``, and ``elpd`` is the count's log probability.
-        An ``efficiency`` under 0.1 marks a row that sways the model's scales too much for these to be reliable.
+        ``observed``, ``mean``, ``lower`` and ``upper`` are reported counts, and ``pit`` is where the first
+        falls. ``log_rate`` predicts ``observed_log_rate``, and ``elpd`` is the count's log probability.
+        An ``efficiency`` under 0.1 marks a row that sways the scales too much for these to be reliable.
         """
         if not 0 < prob < 1:
             raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
@@ -196,7 +199,7 @@ class RegressionFit(Fit):
         return checks.moran(by_area.to_numpy(), self.setup.xy[by_area.index])
 
     def variance_shares(self, prob: float = 0.95) -> pd.DataFrame:
-        """The shares of the variation in the fitted rows' log rates that are due to covariates, space and noise."""
+        """The shares of the variation in the log rates that are due to covariates, space and noise."""
         return summaries.variance_shares(self.setup, self.idata["latent"].to_dataset(), prob)
 
     def dark_figure(self, prob: float = 0.95) -> pd.DataFrame:

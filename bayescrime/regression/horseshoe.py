@@ -1,6 +1,6 @@
 """The horseshoe prior: most slopes near zero, and a few left as large as the data say.
 
-Its scales are too many to tabulate. But at each node the likelihood of β is normal, so a Gibbs sampler can move
+Its scales are too many to tabulate. But at each node the likelihood of β is normal, so Gibbs steps can move
 between nodes, β and the scales at almost no cost (Makalic and Schmidt 2016).
 """
 

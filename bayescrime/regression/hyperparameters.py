@@ -32,7 +32,7 @@ def spacings(xy: np.ndarray) -> np.ndarray:
 def default_priors(spec: "RateRegression", xy: np.ndarray) -> dict[str, Prior]:
     """The priors of the hyperparameters. Standard deviations are of the log rate.
 
-    They keep away from zero, because on sparse counts a scale that is too small gives a flat, overconfident map.
+    They keep away from zero: on sparse counts, too small a scale gives a flat, overconfident map.
     """
     priors = {}
     if spec.coefficient_prior == "g":

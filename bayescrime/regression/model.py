@@ -51,7 +51,7 @@ class RateRegression:
     spatial
         ``"gp"``, a Gaussian process over the centroids; ``"bym2"``, over a graph of neighbours; or ``None``.
     kernel
-        The process's correlation: ``"root_exponential"``, ``"exponential"`` (or ``"matern12"``), ``"matern32"``,
+        The correlation: ``"root_exponential"``, ``"exponential"`` (or ``"matern12"``), ``"matern32"``,
         ``"matern52"``, ``"squared_exponential"``, or ``"two_scale"``, a sum of two exponentials.
     graph
         A libpysal graph for BYM2, keyed by the areas' ids. By default, areas that touch are neighbours.
@@ -59,7 +59,7 @@ class RateRegression:
         The column of periods, when each area has a row for each. Every period gets a level, and every area a
         lasting effect and a trend.
     reporting, district
-        Reporting rates, which make the rates those of true crime, and the column that names each area's district.
+        Reporting rates, which make the rates those of true crime, and the column of each area's district.
     priors
         By name, a ``(low, high)`` range that holds 95% of your belief, or a ``Prior``. See ``fit.priors``.
         A term's name gives the prior of its coefficient in your units.
@@ -129,7 +129,7 @@ class RateRegression:
         Parameters
         ----------
         sampler
-            ``"auto"`` integrates the areas' effects out and draws directly, with nothing to compile. ``"nuts"``
+            ``"auto"`` integrates the areas' effects out and draws directly, with no compile. ``"nuts"``
             and, for the Gaussian family, ``"emcee"`` run on the PyMC model. ``backend="jax"`` implies NUTS.
         draws
             For each chain. By default 1,000, or for NUTS and emcee as many as it takes to mix.
@@ -138,7 +138,8 @@ class RateRegression:
         if sampler == "emcee" and self.family != "gaussian":
             raise InputError(
                 "emcee serves the regression with family='gaussian' (and the point process with "
-                "background='districts'): a count model has a parameter for every area. Use sampler='auto' or 'nuts'."
+                "background='districts'): a count model has a parameter for every area. "
+                "Use sampler='auto' or 'nuts'."
             )
         sampler = "nuts" if (sampler, backend) == ("auto", "jax") else sampler
         settings = Settings(sampler, draws, chains, inference.settle_seed(seed), backend, progress)
@@ -150,7 +151,7 @@ class RateRegression:
         """`fit`, for rows and settings that have been checked already."""
         from bayescrime.regression.fit import RegressionFit
 
-        # Threads cost more than they save on matrices this small, and one thread makes results repeat exactly.
+        # Threads cost more than they save on matrices this small, and one makes results repeat exactly.
         with threadpool_limits(1):
             setup = Setup(self, rows, neighbour_edges(self, rows), self._reporting_rates(rows, settings))
             idata = to_datatree(setup, draw_posterior(setup, settings), settings.chains)

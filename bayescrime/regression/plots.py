@@ -60,7 +60,7 @@ def plot_effects(fits: Fits, prob: float = 0.95) -> Figure:
 
 @plt.rc_context(_STYLE)
 def plot_predictions(source: RegressionFit | pd.DataFrame) -> Figure:
-    """Predicted against observed log rates, and the residuals: leave-one-out for a fit, or a validation's rows."""
+    """Predicted against observed log rates, and residuals: of a fit's leave-one-out, or a validation."""
     if isinstance(source, RegressionFit):
         table, fits = source.loo().assign(set="left out"), _named(source)
     else:

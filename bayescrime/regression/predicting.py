@@ -69,7 +69,7 @@ class Predictor:
         return np.array([rng.standard_normal(len(self._node)) for rng in self.streams(keys, purpose)]).T
 
     def _recognise(self, rows: Rows) -> np.ndarray:
-        """The position of each area among the fitted ones, or -1: the same place and size, and by preference id."""
+        """Each area's position among the fitted ones, or -1: by place and size, and among equals by id."""
         own = self._setup.rows
         if rows.areas is own.areas:
             return np.arange(len(own.areas))
@@ -83,7 +83,7 @@ class Predictor:
         )
 
     def _noise(self, rows: Rows, area: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """A fitted row keeps its own noise. In the Gaussian family noise is error, and only lifts the mean."""
+        """A fitted row keeps its noise. In the Gaussian family noise is error, and only lifts the mean."""
         setup, sd = self._setup, self.scale("noise_sd")
         if setup.spec.family == "gaussian":
             return sd**2 / 2
@@ -122,7 +122,7 @@ class Predictor:
     def _kriged(self, xy: np.ndarray) -> np.ndarray:
         """The process at new points, given its values at the nearest fitted ones.
 
-        What those leave open is filled by a random sum of waves, less its own kriging from the same points and
+        What those leave open is filled by a random sum of waves, less its own kriging from them and
         scaled to the exact variance. Being a function of location, it is shared by new areas close together.
         """
         setup, kernel = self._setup, self._setup.spec.kernel

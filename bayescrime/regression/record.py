@@ -1,7 +1,7 @@
 """A drawn posterior as an ArviZ DataTree.
 
 Beside the usual groups there are three of its own. ``latent`` has up to 1,000 joint draws of everything that
-a prediction needs; ``left_out`` has each row's distribution given the others, at each node; and ``table`` is the
+a prediction needs; ``left_out`` has each row given the others, at each node; and ``table`` is the
 tabulated posterior of the hyperparameters.
 """
 

@@ -2,7 +2,7 @@
 
 A factorisation for each of thousands of draws would take minutes. The draws are grouped into small strata
 instead, and one random member of each, its *node*, stands for the rest. That is stratified sampling, which
-keeps the posterior's spread; and since nodes are fresh points, they also test the table that the draws came from.
+keeps the posterior's spread. Being fresh points, nodes also test the table that the draws came from.
 """
 
 from collections.abc import Callable, Mapping
@@ -29,7 +29,7 @@ def stratify(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each draw's stratum, by k-means on ``points``, and each stratum's node.
 
-    Of many random choices of nodes, the one is kept that best matches the mean of ``values`` and of their logs.
+    Of many random choices of nodes, the best matches the means of ``values`` and their logs.
     """
     if points.shape[1] == 0:
         return np.zeros(len(points), dtype=int), np.zeros(1, dtype=int)
@@ -85,7 +85,7 @@ def expand(
     rng: np.random.Generator,
     advance: Callable[[int, int], None],
 ) -> Expansion:
-    """Draw β and the effects for the draws ``points``. ``collapse`` integrates at the draw in one position."""
+    """Draw β and the effects for the draws ``points``. ``collapse`` integrates at one of them."""
     problem, rows = setup.problem, len(setup.count)
     scales = np.array([column for column in values.values() if column.ndim == 1]).T
     stratum, nodes = stratify(points, scales, 64 if rows <= 1000 else 32 if rows <= 10_000 else 16, rng)
@@ -135,7 +135,7 @@ def _summary(setup: Setup, collapsed: Collapsed) -> Mapping[str, np.ndarray | fl
 
 
 def _neighbour_error(setup: Setup, collapsed: Collapsed) -> float:
-    """How far the nearest-neighbour field is from the dense one on a patch, in posterior standard deviations."""
+    """How far the nearest-neighbour field is from the dense one on a patch, in posterior sds."""
     linear, by_area = collapsed.linear, setup.problem.layout.by_area
     patch = np.argsort(np.hypot(*(setup.xy - np.median(setup.xy, axis=0)).T))[:_PATCH]
     precision = (by_area @ (1 / linear.variance))[patch] + 1e-8

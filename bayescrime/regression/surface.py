@@ -13,7 +13,7 @@ from scipy import linalg
 from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
-MOST_POINTS = 900
+MOST_POINTS = 600
 TOLERANCE = 0.03  # nats, for each evaluation once the table has cooled
 
 _ACCURATE = 0.12  # nats: the root mean square miss at the points that were most in doubt
@@ -98,7 +98,7 @@ class Table:
         self._errors = np.append(self._errors, np.full(len(points), tolerance / 4))
 
     def refine(self) -> tuple[Surface, np.ndarray]:
-        """Add points until two batches running were foreseen. Returns the surface and a rough sample of it."""
+        """Add points until two batches running were foreseen. Returns the surface and a rough sample."""
         good = 0
         while True:
             done = good == 2 or self.is_full
@@ -215,7 +215,7 @@ def sample(
     root = _spread(near)
     anchors = np.linalg.solve(root, near[rng.permutation(len(near))[:54]].T).T
     middle = np.linalg.solve(root, near.mean(axis=0))
-    # High points of the table that are far from `near` join it, so that no mode is lost for want of proposals.
+    # High points of the table that are far from `near` join it, so that every mode gets proposals.
     knots = surface.knots @ np.linalg.inv(surface.whiten) + surface.centre
     high = np.linalg.solve(root, knots[surface(knots) / heat > surface.top / heat - _WORTH_A_LOOK].T).T
     for _ in range(8 if len(high) else 0):
@@ -230,10 +230,15 @@ def sample(
     points = white @ root.T
     logs = np.concatenate([surface(part) for part in np.array_split(points, 1 + steps // 500)])
     ratios = np.where(np.abs(points).max(axis=1) < _REACH, logs / heat - np.log(proposal), -np.inf)
+    return points[metropolis(ratios, rng)[-count * thin :: thin]]
+
+
+def metropolis(ratios: np.ndarray, rng: np.random.Generator) -> list[int]:
+    """Which independent proposal a chain is at after each, given their log ratios of target to proposal."""
     state, level, visited = 0, -np.inf, []
-    bars = (ratios + rng.exponential(size=steps)).tolist()
+    bars = (ratios + rng.exponential(size=len(ratios))).tolist()
     for step, ratio in enumerate(ratios.tolist()):
         if bars[step] > level:
             state, level = step, ratio
         visited.append(state)
-    return points[visited[-count * thin :: thin]]
+    return visited

@@ -1,6 +1,6 @@
 """The study of Marchant, Haan, Clancey and Cripps (2018), on New South Wales postcodes.
 
-The paper had statistical areas and a census for each period. The public data have postcodes, the medians of the
+The paper had statistical areas and a census for each period. The public data have postcodes, medians of the
 2016 census and residents in 2020, so the rates of early periods are against a later population.
 """
 
@@ -80,7 +80,7 @@ def models(years: float) -> dict[str, RateRegression]:
 
 @dataclass(frozen=True, repr=False)
 class NSWStudy:
-    """Everything is keyed by (offence, period, model), but for ``folds``, which has the first offence alone."""
+    """Keyed by (offence, period, model). ``folds`` is by model, for the first offence's last period."""
 
     fits: dict[tuple[str, str, str], RegressionFit]
     hold_outs: dict[tuple[str, str, str], Validation]

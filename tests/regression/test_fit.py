@@ -9,7 +9,7 @@ from scipy import stats
 from bayescrime.errors import FitWarning, InputError
 from bayescrime.inference import Prior
 from bayescrime.loading import load
-from bayescrime.regression import assembly, neighbours, surface
+from bayescrime.regression import assembly, drawing, neighbours, surface
 
 
 def failed(checks):
@@ -121,9 +121,9 @@ def test_leave_one_out_matches_refitting_without_the_area(town, fit, fitted):
         assert loo.loc[block, "log_rate"] == pytest.approx(
             np.log(expected / town.loc[block, "residents"] * 1000).mean(), abs=0.05
         )
-        assert loo.loc[block, "elpd"] == pytest.approx(
-            np.log(stats.poisson(expected).pmf(town.loc[block, "count"]).mean()), abs=0.35
-        )
+    # The draws estimate a probability well only away from the tails, so that is tested on the ordinary area.
+    probability = stats.poisson(expected).pmf(town.loc["b40", "count"]).mean()
+    assert loo.loc["b40", "elpd"] == pytest.approx(np.log(probability), abs=0.12)
 
 
 def test_model_checks_find_an_omitted_field_and_omitted_noise(simulate, fitted):
@@ -157,7 +157,14 @@ def test_the_nearest_neighbour_process_takes_over_and_agrees(simulate, fitted, m
         fitted(town, kernel="squared_exponential", priors={"lengthscale_m": (3000, 5000)})
 
 
-def test_a_table_that_is_too_coarse_fails_the_fit(town, fitted, monkeypatch):
+def test_a_coarse_table_is_corrected_by_metropolis_or_else_fails_the_fit(town, fit, fitted, monkeypatch):
+    monkeypatch.setattr(surface, "MOST_POINTS", 40)
+    corrected = fitted(town)
+    assert corrected.idata["sample_stats"].attrs["sampler"] == "metropolis"
+    assert corrected.diagnose().ok
+    ours, theirs = corrected.summary(), fit.summary()
+    np.testing.assert_allclose((ours["mean"] - theirs["mean"]) / theirs["sd"], 0, atol=0.15)
+    monkeypatch.setattr(drawing, "_METROPOLIS_AREAS", 10)
     monkeypatch.setattr(surface, "MOST_POINTS", 10)
     with pytest.warns(FitWarning, match="tabulated posterior"):
         assert "failed_checks" in fitted(town).predict().notes
