@@ -24,3 +24,4 @@ from .reports import diagnostic_report as diagnostic_report
 from .sepp import LatentSEPP as LatentSEPP
 from .sepp import simulate as simulate
 from .survey import Reporting as Reporting
+from . import geo as geo

@@ -2,9 +2,11 @@ from .density import Density as Density
 from .diagnosis import Check as Check
 from .diagnosis import Diagnosis as Diagnosis
 from .diagnosis import convergence_checks as convergence_checks
+from .diagnosis import mixed as mixed
 from .diagnosis import mixing as mixing
 from .fit import Fit as Fit
 from .fit import interval as interval
+from .jumps import Jump as Jump
 from .pooling import pooled as pooled
 from .priors import Prior as Prior
 from .priors import resolve_priors as resolve_priors

@@ -28,8 +28,13 @@ class _Compiled:
         return (
             backend == self.backend
             and [v.type for v in inputs + outputs] == [v.type for v in self.inputs + self.outputs]
-            and equal_computations(outputs, self.outputs, inputs, self.inputs)
+            and equal_computations(_copies(outputs), _copies(self.outputs), inputs, self.inputs)
         )
+
+
+def _copies(outputs: list[Any]) -> list[Any]:
+    """`equal_computations` never matches an output that is itself an input."""
+    return [output.copy() for output in outputs]
 
 
 _compiled: list[_Compiled] = []

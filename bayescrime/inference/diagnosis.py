@@ -26,6 +26,9 @@ class Check:
     message: str
     advice: str = ""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ok", bool(self.ok))
+
 
 @dataclass(frozen=True)
 class Diagnosis:

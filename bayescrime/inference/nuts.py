@@ -10,6 +10,7 @@ import nutpie
 from nutpie.compiled_pyfunc import from_pyfunc
 
 from bayescrime.inference.density import Density
+from bayescrime.inference.jumps import Jump
 from bayescrime.inference.progress import Advance
 from bayescrime.inference.whitening import Whitening
 
@@ -28,8 +29,8 @@ _STATISTICS = {
 
 
 def record(density: Density, x: np.ndarray, keep: Sequence[str]) -> Draws:
-    """The variables of one draw."""
-    values = density.expand(x)
+    """The variables of one draw, and its unconstrained `position`."""
+    values = {**density.expand(x), "position": x}
     return {
         name: values[name].astype(np.float32) if values[name].size > _LARGE else values[name] for name in keep
     }
@@ -55,6 +56,7 @@ def run_nuts(
     watch: Sequence[str],
     enough: Callable[[Draws], bool],
     advance: Advance,
+    jump: Jump | None,
 ) -> tuple[Draws, Draws]:
     """Variables and sampler statistics, each (chain, draw, ...).
 
@@ -79,7 +81,10 @@ def run_nuts(
             slot = take_slot()
             number = len(recorded[slot]) + 1 - tune
             wanted = any(0 < number <= draws * step and number % step == 0 for step in thinnings)
-            x = whitening.position(z) if whitening and wanted else z
+            x = whitening.position(z) if whitening and wanted else np.array(z)
+            if jump and wanted:
+                # Slots are taken in no fixed order, so the position itself tells the chains' streams apart.
+                x = jump(density, x, np.random.default_rng([seed, number, *x[:2].view(np.uint64)]))
             recorded[slot].append(record(density, x, keep) if wanted else {})
             return {"slot": np.full(1, float(slot))}
 

@@ -1,6 +1,6 @@
 """From one PyMC model to a DataTree, by NUTS or emcee."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_limits
 from bayescrime.inference.density import Density
 from bayescrime.inference.diagnosis import mixed
 from bayescrime.inference.ensemble import check_size, run_ensembles
-from bayescrime.inference.nuts import run_nuts
+from bayescrime.inference.jumps import Jump
+from bayescrime.inference.nuts import Draws, run_nuts
 from bayescrime.inference.progress import progress_bar
 from bayescrime.inference.settings import DRAWS, as_dataset, check_settings, settle_seed
 from bayescrime.inference.whitening import Whitening, whiten_at_mode
@@ -31,7 +32,9 @@ def sample(
     progress: bool = True,
     keep: Sequence[str] | None = None,
     watch: Sequence[str] | None = None,
+    enough: Callable[[Draws], bool] = mixed,
     whitening: Whitening | None = None,
+    jump: Jump | None = None,
     tune: int = 400,
     target_accept: float = 0.85,
     max_depth: int = 10,
@@ -42,12 +45,16 @@ def sample(
     Parameters
     ----------
     draws
-        Draws kept from each chain. By default 500, from chains that run up to eight times as long, and are thinned,
+        Draws kept from each chain. By default 400, from chains that run up to eight times as long, and are thinned,
         until the `watch` variables have mixed. A run with divergences is then repeated with shorter steps.
     keep, watch
         The variables to return (by default all), and those that must mix (by default those kept).
+    enough
+        The test of the `watch` variables, each (chain, draw, ...), that lets the chains stop.
     whitening
         Where the chains start and how the sampler's space is scaled. emcee's default is the Laplace approximation.
+    jump
+        Metropolis jumps that each of NUTS's draws makes before it is kept.
     """
     check_settings(sampler, draws, chains, backend)
     seed = settle_seed(seed)
@@ -62,7 +69,7 @@ def sample(
             "chains": chains,
             "seed": seed,
             "thinnings": (1,) if draws or chains == 1 else _THINNINGS,
-            "enough": mixed,
+            "enough": enough,
             "advance": advance,
         }
         if sampler == "emcee":
@@ -75,6 +82,7 @@ def sample(
                 values, statistics = run_nuts(
                     density,
                     whitening,
+                    jump=jump,
                     tune=tune,
                     target_accept=accept,
                     max_depth=max_depth + careful,

@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayescrime.errors import InputError
 
-DRAWS = 500
+DRAWS = 400
 
 
 def check_settings(sampler: str, draws: int | None, chains: int, backend: str) -> None:

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import scipy.optimize
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import LinearOperator, cg, splu
 
 if TYPE_CHECKING:
     from bayescrime.inference.density import Density
@@ -87,20 +87,35 @@ class Whitening:
         scale: np.ndarray | None = None,
         field: slice = slice(0, 0),
         root: SparseRoot | None = None,
+        refinements: int = 0,
     ) -> "Whitening":
-        """Measure the curvature along `head` (by default, every coordinate) by differences of the gradient."""
+        """Measure the curvature along `head` (by default, every coordinate) by differences of the gradient.
+
+        `scale` and `root` approximate the other coordinates' curvature. `refinements` steps of conjugate
+        gradients make up for their error.
+        """
         head = np.arange(density.size) if head is None else head
         scale = np.ones(density.size) if scale is None else scale.copy()
         scale[head] = 0.0
         given_head = cls(centre, scale, head, np.zeros((len(head), density.size)), field, root)
         gradient, step = density(centre)[1], 1e-5
+
+        def bend(direction: np.ndarray) -> np.ndarray:
+            length = step / max(np.abs(direction).max(), 1e-300)
+            return (gradient - density(centre + length * direction)[1]) / length
+
+        def given(z: np.ndarray) -> np.ndarray:
+            return given_head.position(z) - centre
+
+        others = LinearOperator((density.size,) * 2, lambda z: given_head.pull(bend(given(z))), dtype=float)
         curvature, follow = np.zeros((2, len(head), density.size))
         for row, coordinate in enumerate(head):
-            moved = centre.copy()
-            moved[coordinate] += step
-            curvature[row] = (gradient - density(moved)[1]) / step
-            follow[row] = centre - given_head.position(given_head.pull(curvature[row]))
             follow[row, coordinate] = 1.0
+            curvature[row] = bend(follow[row])
+            pulled = given_head.pull(curvature[row])
+            follow[row] -= given(
+                cg(others, pulled, rtol=0.03, maxiter=refinements)[0] if refinements else pulled
+            )
         marginal = follow @ curvature.T
         # Away from the mode the marginal curvature can have any sign. Bounds on it keep steps sensible.
         size = np.sqrt(np.abs(curvature[:, head].diagonal()).clip(min=1.0))

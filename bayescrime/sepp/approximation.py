@@ -7,9 +7,11 @@ from scipy.special import ndtr
 
 from bayescrime.inference import Check
 from bayescrime.sepp.draws import Draws
+from bayescrime.sepp.intensity import total_rate
 from bayescrime.sepp.kernel import Spectrum
 from bayescrime.sepp.problem import Problem
 
+MAX_BACKGROUND_R_HAT = 1.05
 MAX_RATE_ERROR = 0.03
 MAX_LOG_ERROR = 0.5
 
@@ -40,7 +42,7 @@ def measure_errors(draws: Draws, compressed: Mapping[str, np.ndarray]) -> dict[s
     """The dictionary's relative error in the rate at events, and the sd of the compression's in the log likelihood."""
     problem, draws = draws.problem, draws.spaced(24)
     background, excitation = draws.rates_at_events()
-    rate = background + excitation
+    rate = total_rate(background, excitation)
     pairs = zip(
         np.linspace(0, len(rate) - 1, 48).astype(int), np.resize(np.arange(len(draws)), 48), strict=True
     )
@@ -51,14 +53,22 @@ def measure_errors(draws: Draws, compressed: Mapping[str, np.ndarray]) -> dict[s
     s = problem.dictionary.spectrum(draws.kernel)
     weights = problem.dictionary.transform(s.next_tick(problem.events.tick), s.memory).reshape(len(draws), -1)
     weights = weights @ compressed["projection"].T
-    sampled = background + (weights @ compressed["event_columns"]).T.clip(min=0)
+    sampled = total_rate(background, (weights @ compressed["event_columns"]).T)
     gap = np.log(sampled / rate).sum(axis=0) - weights @ compressed["column_totals"]
     gap += draws.weights @ problem.integrals.sum(axis=0, dtype=float)
     return {"rate_error": float(np.sqrt(np.mean(np.square(errors)))), "log_error": float(gap.std())}
 
 
-def approximation_checks(rate_error: float, log_error: float) -> list[Check]:
+def sampling_checks(background_r_hat: float, rate_error: float, log_error: float) -> list[Check]:
     return [
+        Check(
+            "background_r_hat",
+            background_r_hat <= MAX_BACKGROUND_R_HAT,
+            background_r_hat,
+            MAX_BACKGROUND_R_HAT,
+            f"The largest R-hat in the background is {background_r_hat:.3f} (limit {MAX_BACKGROUND_R_HAT}).",
+            "Use more draws.",
+        ),
         Check(
             "kernel_error",
             rate_error <= MAX_RATE_ERROR,

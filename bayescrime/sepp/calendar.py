@@ -54,7 +54,7 @@ class Calendar:
         return (week - self.n_weeks) // PERIOD_WEEKS + self.n_periods
 
     def slot(self, day: np.ndarray) -> np.ndarray:
-        since_monday = self.start.dayofweek + self._clock + day
+        since_monday = self.start.day_of_week + self._clock + day
         return np.floor(since_monday * self.n_slots / 7 + 1e-7).astype(np.int64) % self.n_slots
 
     def pieces(self, first: float, last: float) -> np.ndarray:
@@ -96,7 +96,7 @@ class Calendar:
 
     def _terms(self, weeks: np.ndarray) -> np.ndarray:
         day = (self.week_start(weeks) + self.week_start(weeks + 1)) / 2
-        angle = 2 * np.pi * (self.start.dayofyear + day) / YEAR
+        angle = 2 * np.pi * (self.start.day_of_year + day) / YEAR
         # The lead-in stands for the offspring of crimes before the data begin, which are nobody's near repeats.
         lead_in = np.exp(-day / 14)
         return np.column_stack(

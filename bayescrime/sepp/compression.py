@@ -4,41 +4,44 @@ import itertools
 
 import numpy as np
 
+from bayescrime.sepp.intensity import total_rate
 from bayescrime.sepp.priors import KERNEL
 from bayescrime.sepp.problem import Problem
 
-_MOST_EVENTS = 40_000
+_ROUGH = 1.5
 _BRANCHING = (0.003, 0.015, 0.04, 0.1, 0.2, 0.35, 0.55, 0.8)
 
 
-def _thinned(problem: Problem) -> tuple[slice, int]:
-    stride = -(-len(problem.events) // _MOST_EVENTS)
-    return slice(None, None, stride), stride
+def _thinned(problem: Problem, most: int) -> tuple[np.ndarray, int]:
+    stride = -(-len(problem.events) // most)
+    return np.arange(0, len(problem.events), stride), stride
 
 
-def scan(problem: Problem, background: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Kernels (n, 3) on a grid over their whole range, and their log posterior on the log scale.
+def kernel_grid(problem: Problem) -> np.ndarray:
+    """Kernels (n, 3) over their whole range."""
+    decays, spreads = (np.geomspace(*problem.ranges[name], 17)[1::2] for name in KERNEL[1:])
+    return np.array(list(itertools.product(_BRANCHING, decays, spreads)))
 
-    `background` is the rate at each event of a background that integrates to 1. It is scaled so that the total
-    is right for each kernel. Weak contagion can have several modes, and this finds the highest.
+
+def scan(problem: Problem, background: np.ndarray, kernels: np.ndarray) -> np.ndarray:
+    """Roughly, the log posterior of `kernels` (n, 3). Weak contagion can have several modes, and this sees them all.
+
+    `background` is the rate at each event of a background that integrates to 1. It is held fixed, but scaled so
+    that the total is right for each kernel.
     """
-    decays, spreads = (
-        np.geomspace(*problem.ranges[name], 2 * n + 1)[1::2]
-        for name, n in zip(KERNEL[1:], (8, 9), strict=True)
-    )
-    kernels = np.array(list(itertools.product(_BRANCHING, decays, spreads)))
     weights = problem.dictionary.likelihood_weights(kernels, problem.events.tick).astype(np.float32)
     triggered = weights @ problem.integrals.sum(axis=0)
     rest = (len(problem.events) - triggered).clip(min=0.01 * len(problem.events))
-    rows, stride = _thinned(problem)
-    columns, background = problem.columns(rows), background[rows, None].astype(np.float32)
+    rows, stride = _thinned(problem, 200_000)
     score = -(triggered + rest).astype(float)
-    for block in np.array_split(np.arange(len(kernels)), 8):
-        rates = (columns @ weights[block].T).clip(min=0) + background * rest[block]
-        score[block] += stride * np.log(rates).sum(axis=0, dtype=float)
-    for name, values in zip(KERNEL, kernels.T, strict=True):
-        score += problem.priors[name].distribution.logpdf(values) + np.log(values)
-    return kernels, score
+    for block in np.array_split(rows, len(rows) // 4000 + 1):
+        rates = total_rate(
+            background[block, None].astype(np.float32) * rest, problem.columns(block) @ weights.T
+        )
+        score += stride * np.log(rates).sum(axis=0, dtype=float)
+    return score + sum(
+        problem.priors[n].distribution.logpdf(v) for n, v in zip(KERNEL, kernels.T, strict=True)
+    )
 
 
 def compress(
@@ -49,9 +52,14 @@ def compress(
     They are principal components in the metric of the Fisher information, given the `rate` at each event.
     """
     dictionary = problem.dictionary
-    weights = dictionary.likelihood_weights(kernels, problem.events.tick)
+    # Every other shape of kernel is kept roughly right, so that a chain which strays finds no false mode.
+    others = np.unique(kernel_grid(problem) * [0, 1, 1], axis=0) + np.array(
+        [min(np.median(kernels[:, 0]), 0.03), 0, 0]
+    )
+    weights = dictionary.likelihood_weights(np.vstack([kernels, others]), problem.events.tick)
+    weights[len(kernels) :] *= tolerance / _ROUGH
     totals = problem.integrals.sum(axis=0, dtype=float)
-    rows, stride = _thinned(problem)
+    rows, stride = _thinned(problem, 40_000)
     relative = problem.columns(rows) / rate[rows, None]
     # The second term holds the kernel's total in place where no pair of events does.
     metric = stride * relative.T @ relative + np.outer(totals, totals) / np.sqrt(len(problem.events))

@@ -114,7 +114,7 @@ class Draws:
         """The background and the excitation at each report, each (event, draw)."""
         problem = self.problem
         backgrounds = [self.background(draw).at_events(problem.background_data) for draw in range(len(self))]
-        return np.transpose(backgrounds), problem.excitation(self.weights).clip(min=0)
+        return np.transpose(backgrounds), problem.excitation(self.weights)
 
     def spaced(self, n: int) -> "Draws":
         """At most `n` of the draws, evenly spaced."""

@@ -136,6 +136,7 @@ def near_repeats(fit: "SEPPFit") -> pd.DataFrame:
     s = draws.spectrum(problem.rates)
     # Part of the reports' background is the offspring of crimes that were not reported.
     spontaneous = (s.memory / (s.trigger + s.cascade)).T[problem.district] * background
+    excitation = excitation.clip(min=0)
     rate = background + excitation
     columns = {
         "probability": 1 - (spontaneous / rate).mean(axis=1),

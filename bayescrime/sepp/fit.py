@@ -12,11 +12,11 @@ import xarray as xr
 
 from bayescrime import geo
 from bayescrime.errors import InputError
-from bayescrime.inference import Check, Fit, Prior, convergence_checks, mixing
+from bayescrime.inference import Check, Fit, Prior, convergence_checks
 from bayescrime.prediction import Prediction
 from bayescrime.prediction.forecaster import DAY, Horizon
 from bayescrime.sepp import findings, predicting
-from bayescrime.sepp.approximation import approximation_checks
+from bayescrime.sepp.approximation import sampling_checks
 from bayescrime.sepp.city import City, Events
 from bayescrime.sepp.draws import PREDICTIVE_DRAWS, Draws
 from bayescrime.sepp.predicting import Of
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     import pymc as pm
 
     from bayescrime.sepp.model import LatentSEPP
-
-_MAX_BACKGROUND_R_HAT = 1.05
 
 
 class SEPPFit(Fit):
@@ -216,17 +214,14 @@ class SEPPFit(Fit):
         return self.residuals.checks()
 
     def _own_checks(self) -> list[Check]:
-        central, posterior = self.idata["central"], self.idata["posterior"]
-        others = [v for name, v in posterior.data_vars.items() if name not in self.headline]
-        r_hat = float(np.nanmax([mixing(v.values)[0].max() for v in [*central.data_vars.values(), *others]]))
-        message = f"The largest R-hat in the background is {r_hat:.3f} (limit {_MAX_BACKGROUND_R_HAT})."
-        ok = r_hat <= _MAX_BACKGROUND_R_HAT
-        checks = [Check("background_r_hat", ok, r_hat, _MAX_BACKGROUND_R_HAT, message, "Use more draws.")]
+        checks = sampling_checks(**self.idata["central"].attrs)
         if "survey" in self.idata.children:
-            survey = convergence_checks(self.idata["survey"], ["reporting_rate"])
-            checks += [replace(c, name="survey_divergences", message=f"In the survey, {c.message}")
-                       for c in survey if c.name == "divergences"]  # fmt: skip
-        return checks + approximation_checks(**central.attrs)
+            for check in convergence_checks(self.idata["survey"], ["reporting_rate"]):
+                if check.name == "divergences":
+                    checks.append(
+                        replace(check, name="survey_divergences", message=f"In the survey, {check.message}")
+                    )
+        return checks
 
     def _contents(self) -> dict[str, Any]:
         spec = self.spec

@@ -18,7 +18,7 @@ from bayescrime.inference import pooled
 from bayescrime.sepp import slow
 from bayescrime.sepp.calendar import TERMS, cosine_basis
 from bayescrime.sepp.field import LOOSENESS
-from bayescrime.sepp.intensity import Background
+from bayescrime.sepp.intensity import Background, total_rate
 from bayescrime.sepp.kernel import Spectrum
 from bayescrime.sepp.priors import KERNEL, WANDER
 from bayescrime.sepp.problem import Problem
@@ -33,14 +33,22 @@ def build_model(problem: Problem) -> pm.Model:
     with pm.Model(coords={"district": problem.city.grid.districts.index}) as model:
         excitation, triggered = _contagion(problem)
         background, total = _full_background(problem) if problem.full else _district_background(problem)
-        # The dictionary's tails can dip a hair below zero, where the true kernel never does.
-        pm.Potential("reports", pt.log(background + pt.maximum(excitation, 0)).sum() - total - triggered)
+        pm.Potential("reports", pt.log(total_rate(background, excitation, pt)).sum() - total - triggered)
     return model
 
 
 def mean_level(problem: Problem) -> float:
     """The log of the reports a day in a whole cell, over the city."""
     return float(np.log(len(problem.events) / problem.events.days / problem.city.share.sum()))
+
+
+def mean_remembered(problem: Problem) -> float:
+    return float(problem.background_data["week_remembered"].mean())
+
+
+def relief(slow_share: Any, remembered: Any) -> Any:
+    """The more of the background follows the recent rate, the less the reports say of the long-run levels."""
+    return (1 - slow_share * remembered) ** 1.5
 
 
 def _data(name: str, value: Any) -> TensorVariable:
@@ -100,7 +108,11 @@ def _full_background(problem: Problem) -> tuple[TensorVariable, TensorVariable]:
     contrasts = pm.Normal("rhythm_contrast", 0, 1, dims="contrast")
     rhythm = pt.exp(_data("slot_design", calendar.slot_design) @ contrasts)
 
-    guides = _guide("cell_precision", 1), _guide("cell_estimate", 1)
+    slow_share = problem.priors["slow_share"].variable("slow_share")
+    precision = _guide("cell_precision", 1) * relief(
+        slow_share, _data("remembered", mean_remembered(problem))
+    )
+    guides = precision, _guide("cell_estimate", 1)
     cell_sd = problem.priors["cell_sd"].variable("cell_sd")
     level = pt.exp(pooled("cell", smooth, cell_sd, *guides, dims="part", heavy_tails=True))
     pm.Deterministic("level", level, dims="part")
@@ -109,7 +121,7 @@ def _full_background(problem: Problem) -> tuple[TensorVariable, TensorVariable]:
     )
 
     mix = pt.special.softmax(pm.Normal("slow_mix_raw", 0, 1, dims="scale"), axis=0)
-    shares = pm.Deterministic("slow", problem.priors["slow_share"].variable("slow_share") * mix, dims="scale")
+    shares = pm.Deterministic("slow", slow_share * mix, dims="scale")
     background = Background(level, in_districts, shares, _pace(problem, terms), rhythm / rhythm.mean())
     data = {name: _data(name, value) for name, value in problem.background_data.items()}
     return background.at_events(data), background.by_week(data).sum()

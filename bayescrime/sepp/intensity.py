@@ -1,7 +1,9 @@
-"""The background rate of reports. These lines serve NumPy arrays and PyTensor variables alike."""
+"""The rate of reports. These lines serve NumPy arrays and PyTensor variables alike."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 
 class Background(NamedTuple):
@@ -36,3 +38,10 @@ class Background(NamedTuple):
         steady = self.district_level[:, None] * (1 - self.slow.sum() * data["week_remembered"])
         recent = (self.slow @ data["week_recent"]).reshape(self.pace.shape)
         return (steady + recent) * self.pace * (data["week_exposure"] @ self.rhythm)
+
+
+def total_rate(background: Any, excitation: Any, xp: Any = np) -> Any:
+    """The approximate kernel can dip below zero. Clipping it there, and not in its integral, would reward kernels
+    for dipping, so only a rate that would vanish is held up.
+    """
+    return xp.maximum(background + excitation, 0.01 * background)

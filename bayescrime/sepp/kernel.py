@@ -62,7 +62,7 @@ class Spectrum:
 
 
 def at_other_rate(
-    branching: np.ndarray, decay: np.ndarray, spread: np.ndarray, ratio: np.ndarray
+    branching: np.ndarray, decay: np.ndarray, spread: np.ndarray, ratio: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The true process that gives the same reports when the reporting rate is `ratio` times as high."""
     kept = 1 - branching

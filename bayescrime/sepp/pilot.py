@@ -1,28 +1,28 @@
 """A few hundred gradients spent before sampling, to find the mode and a geometry in which NUTS takes long steps."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, logit
+from scipy.special import expit, log_expit, logit
 
-from bayescrime.inference import Density, SparseRoot, Whitening, whiten_at_mode
+from bayescrime.inference import Density, Jump, SparseRoot, Whitening, sample, whiten_at_mode
 from bayescrime.sepp.calendar import cosine_basis
-from bayescrime.sepp.compression import compress, scan
+from bayescrime.sepp.compression import compress, kernel_grid, scan
 from bayescrime.sepp.draws import Draws
 from bayescrime.sepp.field import fit_roughness
-from bayescrime.sepp.graph import DISTRICT_SD, INTERCEPT_SD, build_model, mean_level
+from bayescrime.sepp.graph import DISTRICT_SD, INTERCEPT_SD, build_model, mean_level, mean_remembered, relief
+from bayescrime.sepp.intensity import total_rate
 from bayescrime.sepp.priors import KERNEL, WANDER
 from bayescrime.sepp.problem import Problem
 
-_ROUNDS = 4
-# Kernels whose log posterior is within this of the best keep an exact likelihood, to `_TOLERANCE`.
-_PLAUSIBLE = 12.0
+# The kernels that the posterior may reach keep their log likelihood to within this.
 _TOLERANCE = 0.15
 
 
 class Pilot:
-    """Attributes: the `density` with its guides filled in, and the `whitening` to sample it with."""
+    """Attributes: the `density` with its guides filled in, and the `whitening` and `jump` to sample it with."""
 
     def __init__(self, problem: Problem, backend: str) -> None:
         self.problem, self.model = problem, build_model(problem)
@@ -30,21 +30,38 @@ class Pilot:
         self.size = self.density.size
         self.x, self.blur = np.zeros((2, self.size))
         self._low, self._high = np.array([problem.ranges[name] for name in KERNEL]).T
-        self._kernel = self._positions(KERNEL)
+        self._kernel, self._grid = self._positions(KERNEL), self._unconstrain(kernel_grid(problem))
         self._start()
-        for _ in range(_ROUNDS if problem.full else 2):
+        for _ in range(2):
             self._choose_kernel()
-            self.x = self._whiten().climb(self, steps=40)
-            self._measure()
-        self.whitening = self._whiten()
-        spread = self.whitening.shear[:, self._kernel]
-        around = (
-            self.x[self._kernel] + 1.6 * np.random.default_rng(0).normal(size=(300, len(spread))) @ spread
+            self.x = self._whiten(climbing=True).climb(self, steps=30)
+            self._measure([self.x + self.blur, self.x - self.blur])
+        # The mode misplaces whatever competes with the cell effects, so short chains have the last word.
+        for seed in range(2 * problem.full):
+            self._choose_kernel()
+            options: dict[str, Any] = {
+                "tune": 25,
+                "draws": 12,
+                "chains": 1,
+                "max_depth": 5,
+                "progress": False,
+            }
+            tree = sample(
+                self.density,
+                whitening=self._whiten(),
+                keep=["position"],
+                seed=seed,
+                target_accept=0.7,
+                **options,
+            )
+            positions = tree["posterior"]["position"].values[0].astype(float)
+            self.x = positions.mean(axis=0)
+            self._measure(positions)
+        self.jump = Jump.learn(self._kernel, lambda points: 0.6 * self._scan(points), self._grid)
+        self._compress(
+            [self.jump.propose(300, np.random.default_rng(0)), self._near(self.x[self._kernel])], _TOLERANCE
         )
-        kernels, score = scan(problem, self.background)
-        plausible = np.vstack([self._constrain(around), kernels[score > score.max() - _PLAUSIBLE]])
-        self.compressed = compress(problem, plausible, self.rate, _TOLERANCE)
-        self._set(self.compressed)
+        self.whitening = self._whiten(refinements=6)
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         """The log density and gradient, averaged over a typical displacement of the local effects and its opposite.
@@ -64,7 +81,7 @@ class Pilot:
             for name in WANDER:
                 self.x[self.density.slices[name]] = np.log(problem.priors[name].distribution.median())
             self.x[self.density.slices["cell_sd"]] = np.log(0.5)
-            self.x[self.density.slices["slow_share"]] = logit(0.35)
+            self.x[self.density.slices["slow_share"]] = logit(0.2)
             expected = level * city.share * days
             self._cell_guides(np.log(level) + counts / expected - 1, expected)
             waves = np.zeros((city.n_districts, problem.calendar.n_periods - 1))
@@ -78,22 +95,32 @@ class Pilot:
         self._fresh = True
 
     def _choose_kernel(self) -> None:
-        """Jump to the scan's best kernel at first, and later only if that beats the one reached by climbing."""
-        kernels, score = scan(self.problem, self.background)
-        best = kernels[score.argmax()]
-        candidates = np.array([self._unconstrain(best), self.x[self._kernel]])[: 1 if self._fresh else 2]
-        nearby = candidates[:, None] + 0.6 * np.random.default_rng(0).normal(size=(80, 3))
-        self._set(compress(self.problem, self._constrain(nearby.reshape(-1, 3)), self.rate, 3 * _TOLERANCE))
+        """Move to the grid's best kernel at first, and later only if that beats the one already reached."""
+        best = self._grid[self._scan(self._grid).argmax()]
         moved = self.x.copy()
-        moved[self._kernel] = candidates[0]
-        if self._fresh or self(moved)[0] > self(self.x)[0]:
-            self.x, self._fresh = moved, False
+        moved[self._kernel] = best
+        self.x = moved if self._fresh else self.x
+        self._compress([self._near(best), self._near(self.x[self._kernel])], 3 * _TOLERANCE)
+        self.x, self._fresh = max(self.x, moved, key=lambda x: self(x)[0]), False
 
-    def _measure(self) -> None:
-        """What the data say of each pooled effect, near the current point."""
-        both = [self._say(self.x + sign * self.blur) for sign in (1, -1)]
-        say = {name: (both[0][name] + both[1][name]) / 2 for name in both[0]}
-        self.background, self.rate = say["background"], say["rate"]
+    def _scan(self, points: np.ndarray) -> np.ndarray:
+        return scan(self.problem, self.background, self._constrain(points)) + log_expit(
+            np.array([points, -points])
+        ).sum(axis=(0, 2))
+
+    def _near(self, point: np.ndarray) -> np.ndarray:
+        return point + 0.4 * np.random.default_rng(0).normal(size=(60, len(point)))
+
+    def _compress(self, points: list[np.ndarray], tolerance: float) -> None:
+        self.compressed = compress(self.problem, self._constrain(np.vstack(points)), self.rate, tolerance)
+        self._set(self.compressed)
+
+    def _measure(self, points: Iterable[np.ndarray]) -> None:
+        """What the data say of each pooled effect, on average over these points."""
+        says = [self._say(x) for x in points]
+        say = {name: np.mean([one[name] for one in says], axis=0) for name in says[0]}
+        # An average background fits the reports too well, and would leave a kernel less to explain than a draw does.
+        self.background, self.rate = says[-1]["background"], say["rate"]
         if not self.problem.full:
             return
         precision = (say["expected"] - say["doubt"]).clip(min=0.3 * say["expected"])
@@ -107,7 +134,7 @@ class Pilot:
         background, data = draws.background(0), problem.background_data
         at_events, by_week = background.at_events(data), background.by_week(data)
         weights = problem.dictionary.likelihood_weights(draws.kernel, problem.events.tick)
-        rate = at_events + problem.excitation(weights)[:, 0].clip(min=0)
+        rate = total_rate(at_events, problem.excitation(weights)[:, 0])
 
         steady = data | {name: 0 * data[name] for name in ("event_recent", "week_recent")}
         own = background.at_events(steady) / rate
@@ -148,32 +175,41 @@ class Pilot:
             float(self.model["field_step_sd"].get_value()),
         )
         self._set(
-            {"cell_precision": precision, "cell_estimate": estimate, "field_step_sd": np.array(step_sd)}
+            {
+                "cell_precision": precision
+                / relief(expit(self.x[self.density.slices["slow_share"]]), mean_remembered(problem)),
+                "cell_estimate": estimate,
+                "field_step_sd": np.array(step_sd),
+            }
         )
         slices = self.density.slices
         self.x[slices["intercept"].start : slices["field_raw"].stop] = mode
         self.x[slices["cell_raw"]] = 0.0
         knots = self.problem.field.size
-        self.blur = np.random.default_rng(0).choice([-1.0, 1.0], self.size)
+        self.blur = np.random.default_rng(0).normal(size=self.size)
         self.blur[slices["field_raw"]] = SparseRoot(self.precision[-knots:, -knots:]).times(self.blur[:knots])
-        pooled = self._positions(["field_raw", "cell_raw", "own_raw"])
+        pooled = self._positions(["field_raw", "cell_raw", "city_raw", "own_raw"])
         self.blur[np.setdiff1d(np.arange(self.size), pooled)] = 0.0
 
-    def _whiten(self) -> Whitening:
+    def _whiten(self, refinements: int = 0, climbing: bool = False) -> Whitening:
         if not self.problem.full:
             return whiten_at_mode(self.density, self.x)
         clock = self._positions(["time_effect", "rhythm_contrast"])
         root = SparseRoot(sp.block_diag([self.precision, self._curvature(clock)]))
         scale = np.ones(self.density.size)
-        scale[self._positions(WANDER)] = 0.4
-        head = self._positions([*KERNEL, "cell_sd", "slow_share", "slow_mix_raw"])
+        scale[self._positions(WANDER)] = self._curvature(self._positions(WANDER)).diagonal() ** -0.5
+        slow = ["slow_share", "slow_mix_raw"]
+        scale[self._positions(slow)] = 0.0
+        head = self._positions([*KERNEL, "cell_sd", *slow * (not climbing)])
         field = slice(self.density.slices["intercept"].start, clock[-1] + 1)
-        return Whitening.at(self, self.x, head=head, scale=scale, field=field, root=root)
+        return Whitening.at(
+            self, self.x, head=head, scale=scale, field=field, root=root, refinements=refinements
+        )
 
     def _curvature(self, positions: np.ndarray) -> np.ndarray:
-        gradient, step = self.density(self.x)[1], 1e-5
+        gradient, step = self(self.x)[1], 1e-5
         moved = (self.x + step * (np.arange(len(self.x)) == position) for position in positions)
-        rows = np.array([(gradient - self.density(x)[1])[positions] / step for x in moved])
+        rows = np.array([(gradient - self(x)[1])[positions] / step for x in moved])
         values, vectors = np.linalg.eigh((rows + rows.T) / 2)
         return (vectors * values.clip(min=1.0)) @ vectors.T
 

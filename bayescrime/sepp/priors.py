@@ -11,7 +11,7 @@ from bayescrime.sepp.dictionary import Range
 KERNEL = ["branching_ratio", "decay_days", "spread_m"]
 WANDER = ["city_drift_sd", "city_swing_sd", "district_drift_sd", "district_swing_sd"]
 DEFAULTS = {
-    "branching_ratio": Prior("Beta", alpha=1, beta=2),
+    "branching_ratio": Prior("Beta", alpha=1, beta=4),
     "decay_days": Prior.between(1, 30),
     "spread_m": Prior.between(40, 800),
     "effect": Prior("Normal", mu=0, sigma=0.5),
@@ -34,7 +34,7 @@ def kernel_ranges(given: Mapping[str, Any] | None, cell_size: float) -> dict[str
         "branching_ratio": (0.0, 0.99),
         # Anything faster is one incident recorded twice; anything slower is a change in the background.
         "decay_days": (0.5, 30.0),
-        "spread_m": (min(cell_size / 20, 25.0), max(1000.0, 2.0 * cell_size)),
+        "spread_m": (min(cell_size / 10, 25.0), max(1000.0, 2.0 * cell_size)),
     }
     limits = {"decay_days": (0.01, 365.0), "spread_m": (1.0, max(5000.0, 10.0 * cell_size))}
     priors = all_priors(given)

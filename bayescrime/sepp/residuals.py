@@ -63,30 +63,48 @@ class Residuals:
 
     def place_check(self) -> Check:
         """Whether cells differ more than the background allows, which the model would read as contagion."""
-        cells = self._cells[self._cells["expected"] > 0.05]
-        seen, expected = cells["observed"], cells["expected"]
-        # Unlike the plain chi-squared, this has mean zero however few reports a cell expects.
-        excess = ((seen - expected) ** 2 - seen).sum()
-        ratio = 1 + excess / expected.sum()
-        s = self._draws.spectrum(self._problem.rates.mean())
-        beyond_chance = excess > stats.norm.isf(_SIGNIFICANCE) * np.sqrt(2 * (expected**2).sum())
-        limit = 1.1 * float(s.dispersion.mean()) ** 0.25
+        if self._problem.full:
+            seen, expected = self._cells["observed"].to_numpy(), self._cells["expected"].to_numpy()
+            # Unlike the plain chi-squared, this has mean zero however few reports a cell expects.
+            products, scale = (seen - expected) ** 2 - seen, expected**2
+        else:
+            # Contagion absorbs what this background misses, so residuals hide it. But clusters pass, and places
+            # last: ask whether the cells that were busy in the first half are busy in the second.
+            (first, usual), (second, later) = (self._half(number) for number in (0, 1))
+            products, scale = (first - usual) * (second - later), usual * later
+        spread = float(np.sqrt(max(products.sum(), 0) / scale.sum()))
+        beyond_chance = products.sum() > 4 * np.sqrt(np.sum(products**2))
         return Check(
             "places",
-            not (beyond_chance and ratio > limit),
-            ratio,
-            limit,
-            f"Cells' totals vary {ratio:.2f} times as much as the model expects.",
+            not (beyond_chance and spread > 0.25),
+            spread,
+            0.25,
+            f"Cells' lasting levels stray from the background by about {spread:.0%}"
+            + ("." if beyond_chance else ", which could be chance."),
             "Lasting differences between places are being read as contagion, which inflates the branching ratio. "
-            "Use background='full'.",
+            + ("Use smaller cells." if self._problem.full else "Use background='full'."),
         )
+
+    def _half(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """Reports by part in one half of the period, and their district's spread evenly."""
+        city, events = self._problem.city, self._problem.events
+        half = events.between(number * events.days / 2, (number + 1) * events.days / 2)
+        seen = np.bincount(half.part, minlength=city.n_parts)
+        return seen, city.share * (city.by_district(seen) / city.by_district(city.share))[city.district]
 
     def _trend_check(self) -> Check:
         seen, expected = (counts.sum(axis=0) for counts in self._daily)
+        advice = "The background misses a trend or a break. Use background='full', or a shorter period."
+        if not self._problem.full:
+            # Contagion follows a missed trend too, so test the raw counts, in blocks long enough to be independent.
+            blocks = [block.mean() for block in np.array_split(seen, 8)]
+            line = stats.linregress(np.linspace(0, 1, 8), blocks)
+            if line.pvalue < 5 * _SIGNIFICANCE and abs(change := line.slope / seen.mean()) > 0.2:
+                message = f"Reports change by {change:+.0%} of their mean over the period."
+                return Check("trend", False, abs(change), 0.2, message, advice)
         drift = np.abs(np.cumsum(seen) / seen.sum() - np.cumsum(expected) / expected.sum()).max()
         limit = max(float(stats.kstwobign.isf(_SIGNIFICANCE) / np.sqrt(seen.sum())), 0.01)
         message = f"The running total of reports strays at most {drift:.1%} from the model's."
-        advice = "The background misses a trend or a break. Use background='full', or a shorter period."
         return Check("trend", drift <= limit, drift, limit, message, advice)
 
     def _count_check(self) -> Check:
@@ -103,7 +121,8 @@ class Residuals:
         pairs = self._pairs
         gap = (pairs["observed"] - pairs["simulated"]).abs()
         misfit = float((gap / pairs["simulated"]).where(gap > pairs["upper"] - pairs["lower"], 0).max())
-        message = f"Near-repeat counts differ from simulated ones by at most {misfit:.0%} beyond chance."
+        how = f"differ from simulated ones by up to {misfit:.0%}" if misfit else "agree with simulated ones"
+        message = f"Near-repeat counts {how}."
         advice = (
             "The kernel or the background has the wrong shape. Treat decay_days and spread_m with caution."
         )

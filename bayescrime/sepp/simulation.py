@@ -80,7 +80,7 @@ def simulate(
         if isinstance(crimes_per_day, pd.Series)
         else crimes_per_day
     )
-    x, y = _background(districts, surface, daily * (1 - branching_ratio) * (days + lead), rng)
+    x, y = background_points(districts, surface, daily * (1 - branching_ratio) * (days + lead), rng)
     first = np.column_stack([rng.uniform(-lead, days, len(x)), x, y])
 
     kernel = branching_ratio, decay_days, spread_m
@@ -137,7 +137,7 @@ def random_surface(sd: float, rng: np.random.Generator) -> Callable[[np.ndarray,
     return surface
 
 
-def _background(
+def background_points(
     districts: gpd.GeoDataFrame, surface: Callable[..., np.ndarray], totals: Any, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Poisson points on a fine raster of the surface, with these expected totals for the city or each district."""

@@ -5,13 +5,14 @@
 3. Each draw is paired with a draw of the rates, and moved to the true process that gives the same reports.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from bayescrime import inference
-from bayescrime.sepp.approximation import measure_errors
+from bayescrime.sepp.approximation import MAX_BACKGROUND_R_HAT, measure_errors
 from bayescrime.sepp.draws import PREDICTIVE_DRAWS, Draws
 from bayescrime.sepp.kernel import at_other_rate
 from bayescrime.sepp.pilot import Pilot
@@ -35,13 +36,37 @@ def sample_process(
     use, and `survey` stage 1.
     """
     keep = [name for name in pilot.density.names[:-2] if not name.endswith("_raw")]
+
+    def moved(values: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        ratio = 1.0
+        if survey is not None:
+            ratio = (
+                survey["posterior"]["reporting_rate"].values
+                @ problem.reports
+                / (problem.rates @ problem.reports)
+            )
+        return dict(
+            zip(KERNEL, at_other_rate(*(np.asarray(values[name]) for name in KERNEL), ratio), strict=True)
+        )
+
+    def background_r_hat(values: Mapping[str, Any]) -> float:
+        watched = [np.asarray(values[name]) for name in keep if name not in _BULKY]
+        if problem.full:
+            busiest = np.argsort(np.bincount(problem.events.part))[-20:]
+            watched.append(np.asarray(values["level"])[..., busiest])
+        return float(np.nanmax([inference.mixing(v)[0].max() for v in watched]))
+
+    def enough(values: Mapping[str, np.ndarray]) -> bool:
+        return inference.mixed(moved(values)) and background_r_hat(values) <= MAX_BACKGROUND_R_HAT
+
+    tuning = {"tune": 100, "target_accept": 0.8, "max_depth": 5} if problem.full else {"tune": 200}
     tree = inference.sample(
         pilot.density,
         whitening=pilot.whitening,
+        jump=pilot.jump,
         keep=keep,
-        watch=KERNEL,
-        tune=120,
-        target_accept=0.8,
+        enough=enough,
+        **tuning,
         **settings,
     )
     posterior = tree["posterior"].to_dataset()
@@ -49,21 +74,13 @@ def sample_process(
         posterior["reporting_rate"] = survey["posterior"]["reporting_rate"]
         tree["survey"] = survey
     total = posterior.sizes["chain"] * posterior.sizes["draw"]
-    chain, draw = np.divmod(np.arange(0, total, max(total // PREDICTIVE_DRAWS, 1)), posterior.sizes["draw"])
+    spaced = np.linspace(0, total - 1, min(total, PREDICTIVE_DRAWS)).round().astype(int)
+    chain, draw = np.divmod(spaced, posterior.sizes["draw"])
     chosen = {"chain": xr.DataArray(chain, dims="sample"), "draw": xr.DataArray(draw, dims="sample")}
     tree["predictive"] = posterior.isel(chosen).drop_vars(["chain", "draw", "part"], errors="ignore")
     tree["central"] = posterior[KERNEL]
-    if problem.full:
-        busiest = np.argsort(posterior["level"].values[0, 0] * problem.city.share)[-40:]
-        tree["central"]["busiest_levels"] = posterior["level"].isel(part=busiest)
-
-    posterior = posterior.drop_vars([*_BULKY, "part", "period", "contrast"], errors="ignore")
-    if survey is not None:
-        ratio = posterior["reporting_rate"].values @ problem.reports / (problem.rates @ problem.reports)
-        moved = at_other_rate(*(posterior[name].values for name in KERNEL), ratio)
-        posterior = posterior.assign(
-            {name: (("chain", "draw"), v) for name, v in zip(KERNEL, moved, strict=True)}
-        )
-    tree["posterior"] = posterior
-    tree["central"].attrs |= measure_errors(Draws.from_tree(problem, tree), pilot.compressed)
+    tree["central"].attrs = measure_errors(Draws.from_tree(problem, tree), pilot.compressed)
+    tree["central"].attrs["background_r_hat"] = background_r_hat(posterior)
+    posterior = posterior.assign({name: (("chain", "draw"), v) for name, v in moved(posterior).items()})
+    tree["posterior"] = posterior.drop_vars([*_BULKY, "part", "period", "contrast"], errors="ignore")
     return tree
