@@ -2,13 +2,14 @@
 
     python benchmarks/forecast_cities.py --data DIR
 
-Backtests and latent fits are kept under --out, and only what is missing there is computed.
+Backtests are kept under --out, and only what is missing there is computed. The latent fits are shared with
+sepp_cities.py.
 """
 
 import argparse
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -88,12 +89,13 @@ class Kept:
 
     model: object
     path: Path
+    sampler: dict = field(default_factory=dict)
     cell_size: float = 250
 
     def fit(self, incidents, districts, **options):
         if not self.path.exists():
             began = time.process_time()
-            self.model.fit(incidents, districts, **options).save(self.path)
+            self.model.fit(incidents, districts, **options, **self.sampler).save(self.path)
             print(f"Fitted {self.path.name} in {time.process_time() - began:.0f} s of CPU", flush=True)
         fit = bc.load(self.path)
         print(self.path.name, "passed its checks" if (verdict := fit.diagnose()).ok else verdict.reasons)
@@ -133,7 +135,7 @@ def main():
         city, methods = CITIES[name], dict(BASELINES)
         data, (_, start, end) = city.read(options.data), city.dates
         if not options.baselines_only:
-            methods["Latent"] = Kept(bc.LatentSEPP(), options.out / f"{name}-Latent-fit.nc")
+            methods["Latent"] = Kept(bc.LatentSEPP(), Path(f"out/sepp-cities/{name}.nc"))
         week, month = (
             joined(
                 [

@@ -3,7 +3,8 @@
     python benchmarks/forecast_thinned.py --data DIR
 
 Each district is dealt one of Bogotá's 19 reporting rates, and its incidents are kept with that probability.
-The models see what is kept and the rates. They are scored on all incidents of each next 30 days.
+The models see what is kept and the rates. They are scored on all incidents of each next 30 days. The latent
+model runs one chain of 200 draws, which is too short to pass its checks.
 """
 
 import numpy as np
@@ -31,7 +32,9 @@ def main():
         }
         if not options.baselines_only:
             latent = bc.LatentSEPP(reporting=bc.Reporting.known(rates))
-            methods["Latent"] = Kept(latent, options.out / f"{name}-Latent-fit.nc")
+            methods["Latent"] = Kept(
+                latent, options.out / f"{name}-Latent-fit.nc", {"chains": 1, "draws": 200}
+            )
         period = {"start": city.dates[1], "end": city.dates[2], "horizon": 30, "truth": incidents}
         result = joined(
             [

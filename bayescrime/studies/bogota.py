@@ -45,7 +45,7 @@ def bogota_study(
     id: str = "LocNombre",
     runs: int = 20,
     models: Sequence[str] = MODELS,
-    draws: int = 250,
+    draws: int = 200,
     chains: int = 1,
     every: int = 9,
     training_days: int = 1500,
