@@ -151,8 +151,15 @@ def _process_facts(fit: Any) -> dict[str, Any]:
     contagion = {name: interval(fit.draws(name)) for name in ("branching_ratio", "decay_days")}
     # The mean distance of a two-dimensional Gaussian step is its standard deviation times sqrt(π / 2).
     distance = fit.draws("spread_m").mean() * math.sqrt(math.pi / 2)
+    # A delay or a distance that is pressed against the edge of its allowed range is no measurement.
+    measured = not fit.summary()["note"].str.contains("edge").any()
     return {
-        "contagion": {**contagion, "distance": distance, "detected": fit.contagion().detected},
+        "contagion": {
+            **contagion,
+            "distance": distance,
+            "measured": measured,
+            "detected": fit.contagion().detected,
+        },
         "last_day": (fit.end - pd.Timedelta(seconds=1)).normalize(),
     }
 

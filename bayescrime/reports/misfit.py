@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 type Evidence = tuple[dict[str, Figure], dict[str, Any]]
 
 _RESIDUAL_EDGES = (-2.5, -1.5, 1.5, 2.5)
+#: The reports that an average square of the residual map should expect.
+_POOLED = 8
 
 
 def regression(fit: "RegressionFit") -> Evidence:
@@ -78,12 +80,18 @@ def sepp(fit: "SEPPFit") -> Evidence:
     for axes, ring in zip(panels, rings, strict=True):
         charts.ratios(axes, pairs.loc[ring].rename(lambda lag: lag.removesuffix(" days")), "days apart")
 
-    # Most cells expect few reports, which skews Pearson residuals far more than these normal scores.
-    chance = stats.poisson(cells["expected"])
-    scores = stats.norm.ppf(chance.cdf(cells["observed"]) - chance.pmf(cells["observed"]) / 2)
+    # Sparse cells are pooled into squares. Alone, each would show only whether an incident fell in it.
+    side = int(
+        np.clip(np.ceil(np.sqrt(_POOLED / cells["expected"].mean())), 1, max(fit.grid.shape) // 8 or 1)
+    )
+    squares = cells[["observed", "expected"]].groupby(
+        [fit.grid.cells[axis] // side for axis in ("row", "column")]
+    )
+    observed, expected = squares.transform("sum").to_numpy().T
+    scores = stats.norm.ppf(stats.poisson.cdf(observed, expected) - stats.poisson.pmf(observed, expected) / 2)
     residual_map = _residual_map(cells, fit.districts, scores, is_grid=True)
     figures = {"rescaling": rescaling, "counts": counting, "repeats": repeats, "residuals": residual_map}
-    return figures, {}
+    return figures, {"square_m": side * fit.grid.cell_size}
 
 
 def _residual_map(

@@ -155,6 +155,10 @@ class Canvas:
             taken += list(self.shapes[flagged])
         else:
             named, chosen = self.places, self.places.index[flagged]
-        shapes = named.geometry if every and len(named) <= 100 else named.geometry.loc[chosen]
+        shapes = (
+            named.geometry
+            if every and len(named) <= (100 if inches > 4 else 30)
+            else named.geometry.loc[chosen]
+        )
         if len(shapes) <= (150 if every else 12):
             write_names(axes, shapes, chosen if len(chosen) <= 12 else (), taken, inches)
