@@ -52,7 +52,7 @@ def hsgp(areas, settings):
         else:
             pm.NegativeBinomial("y", mu=pm.math.exp(mean), alpha=noise**-2, observed=count)
         idata = pm.sample(
-            1000,
+            1000 if len(km) < 1000 else 500,
             tune=500,
             chains=4,
             cores=1,
@@ -75,8 +75,8 @@ def hsgp(areas, settings):
 def dense_emcee(areas, settings):
     """The paper's 200 walkers × 1,500 steps on all 16 parameters take too long to run, so this extrapolates.
 
-    The cost of a step is measured on the dense likelihood. The autocorrelation is measured on a standard normal of
-    the same dimension, which flatters it.
+    The cost of a step is measured on the dense likelihood. The autocorrelation is measured on a standard
+    normal of the same dimension, which flatters it.
     """
     km, design, count, offset = arrays(areas)
     squares, gap, start = cdist(km, km, "sqeuclidean"), np.log(count) - offset, time.process_time()

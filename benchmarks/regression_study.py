@@ -1,4 +1,4 @@
-"""The paper's study of three offences in three periods, with its tables and figures; and blocked validation."""
+"""The paper's study of three offences in three periods, and spatially blocked validation."""
 
 import pandas as pd
 from regression_data import OUT, nsw_postcodes, options
@@ -20,9 +20,7 @@ if __name__ == "__main__":
     study.effects().to_csv(OUT / "study_effects.csv")
     for name, figure in study.figures().items():
         figure.savefig(OUT / f"study_{name.replace(',', '').replace(' ', '_')}.png", dpi=110)
-    print(
-        f"{sum(fit.diagnose().ok for fit in study.fits.values())} of {len(study.fits)} fits passed their checks."
-    )
+    print(f"{sum(fit.diagnose().ok for fit in study.fits.values())} of {len(study.fits)} fits passed.")
     print(study.errors().xs(("model", "test"), level=("model", "set")).round(3).to_string())
     areas, settings = nsw_postcodes(arguments.data, "dv_assault")
     blocked = cross_validate(RateRegression(**settings), areas, blocks=True, seed=0, n_jobs=arguments.jobs)

@@ -1,7 +1,7 @@
 """Whether a regression's shortcuts held, and whether its model suits the data."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ _APPROXIMATIONS = {
 }
 
 
-def approximation_checks(recorded: Mapping[str, float]) -> list[Check]:
+def approximation_checks(recorded: Mapping[Any, float]) -> list[Check]:
     return [
         Check(
             name,

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
+from scipy.sparse import csgraph
 
-_LEAF = 72
+_LEAF = 128
 
 
 class _Front(NamedTuple):
@@ -113,23 +114,25 @@ def _dissect(
     if len(ids) <= _LEAF:
         cuts.append((ids, []))
         return len(cuts) - 1
-    edges = graph.tocoo()
-    splits = [_split(edges, xy[ids] @ direction) for direction in ([1, 0], [0, 1], [1, 1], [1, -1])]
-    left, separator = min(splits, key=lambda split: split[1].sum())
+    directions = [1, 0], [0, 1], [1, 1], [1, -1]
+    left, separator = min((_split(graph, xy[ids] @ d) for d in directions), key=lambda split: split[1].sum())
     halves = [np.flatnonzero(side & ~separator) for side in (left, ~left)]
     children = [_dissect(graph[half][:, half], ids[half], xy, cuts) for half in halves if len(half)]
     cuts.append((ids[separator], children))
     return len(cuts) - 1
 
 
-def _split(edges: sparse.coo_array, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Halve the places, and separate the halves by the busier end of every edge that crosses."""
-    order = np.argsort(position, kind="stable")
-    left, separator = np.zeros((2, len(order)), dtype=bool)
-    left[order[: len(order) // 2]] = True
-    crossing = left[edges.row] & ~left[edges.col]
-    near, far = edges.row[crossing], edges.col[crossing]
-    degree = np.bincount(np.concatenate([near, far]), minlength=len(order))
-    separator[np.where(degree[near] >= degree[far], near, far)] = True
-    separator[order[len(order) // 2]] |= not crossing.any()  # islands: a cut still needs one place
+def _split(graph: sparse.csr_array, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Halve the places, and find the fewest that touch every edge between the halves (König's theorem)."""
+    first, second = np.array_split(np.argsort(position, kind="stable"), 2)
+    crossing = abs(graph[first][:, second])
+    partner = csgraph.maximum_bipartite_matching(crossing, perm_type="row")
+    # Follow alternating paths from the unmatched places of the first half.
+    reached = np.ones(len(first), dtype=bool)
+    reached[partner[partner >= 0]] = False
+    while not reached[partner[across := reached @ crossing > 0]].all():
+        reached[partner[across]] = True
+    left, separator = np.zeros((2, len(position)), dtype=bool)
+    left[first] = separator[first[~reached]] = separator[second[across]] = True
+    separator[first[-1]] |= not separator.any()  # between islands, a cut still needs one place
     return left, separator

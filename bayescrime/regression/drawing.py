@@ -188,7 +188,7 @@ def _sample(
     model: Any, settings: Settings, keep: list[str], **options: Any
 ) -> tuple[dict[str, np.ndarray], xr.Dataset]:
     idata = inference.sample(model, keep=keep, **asdict(settings), **options)
-    joined = {name: np.concatenate(idata["posterior"][name].values) for name in keep}
+    joined = {name: np.concatenate(idata["posterior"].dataset[name].values) for name in keep}
     return joined, idata["sample_stats"].to_dataset()
 
 

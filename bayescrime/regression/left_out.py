@@ -18,7 +18,7 @@ _BATCH = 1000
 
 def left_out_table(setup: Setup, idata: xr.DataTree, prob: float) -> pd.DataFrame:
     """One row for each fitted row; see ``RegressionFit.loo``."""
-    nodes, family = idata["left_out"], setup.spec.family
+    nodes, family = idata["left_out"].to_dataset(), setup.spec.family
     mean, variance, density = (
         nodes[name].values for name in ("signal_mean", "signal_variance", "log_density")
     )

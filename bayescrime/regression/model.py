@@ -181,7 +181,7 @@ class RateRegression:
             backend=settings.backend,
             progress=settings.progress,
         )
-        rates = survey["posterior"]["reporting_rate"]
+        rates = survey["posterior"].dataset["reporting_rate"]
         if "sample_stats" in survey.children:
             rates.attrs["failed"] = sum(
                 not c.ok for c in inference.convergence_checks(survey, ["reporting_rate"])

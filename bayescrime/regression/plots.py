@@ -20,6 +20,7 @@ Fits = RegressionFit | Mapping[str, RegressionFit]
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+_styled: Any = plt.rc_context(_STYLE)
 
 
 def _figure(width: float, height: float, fits: Mapping[str, RegressionFit]) -> Figure:
@@ -33,7 +34,7 @@ def _named(fits: Fits) -> Mapping[str, RegressionFit]:
     return fits if isinstance(fits, Mapping) else {fits.outcome: fits}
 
 
-@plt.rc_context(_STYLE)
+@_styled
 def plot_effects(fits: Fits, prob: float = 0.95) -> Figure:
     """Each term's effect for one standard deviation, side by side for several offences or periods."""
     fits = _named(fits)
@@ -58,7 +59,7 @@ def plot_effects(fits: Fits, prob: float = 0.95) -> Figure:
     return figure
 
 
-@plt.rc_context(_STYLE)
+@_styled
 def plot_predictions(source: RegressionFit | pd.DataFrame) -> Figure:
     """Predicted against observed log rates, and residuals: of a fit's leave-one-out, or a validation."""
     if isinstance(source, RegressionFit):
@@ -91,7 +92,7 @@ def plot_predictions(source: RegressionFit | pd.DataFrame) -> Figure:
     return figure
 
 
-@plt.rc_context(_STYLE)
+@_styled
 def plot_noise(fits: Fits) -> Figure:
     """The posterior of what each model leaves unexplained."""
     fits = _named(fits)
@@ -102,11 +103,11 @@ def plot_noise(fits: Fits) -> Figure:
             colour = _COLOURS[number % len(_COLOURS)]
             axes.hist(fit.draws("noise_sd"), 40, density=True, color=colour, alpha=0.55, label=str(name))
     axes.set(xlabel="Standard deviation of the noise in the log rate", ylabel="Posterior density")
-    axes.legend(frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 
-def plot_maps(fit: RegressionFit, period: Any = None) -> Figure:
+def plot_maps(fit: RegressionFit, period: Any = None, title: str | None = None) -> Figure:
     """The observed map beside the fitted one, on one scale. Both are of reported crime."""
     prediction, words = fit.predict(of="reported", period=period), Words("en")
     measure, table = prediction.measure(), fit.setup.rows.table
@@ -123,7 +124,7 @@ def plot_maps(fit: RegressionFit, period: Any = None) -> Figure:
             Layer("Observed", classify(observed, edges), legend),
             Layer("Fitted", classify(fitted, edges), legend),
         ],
-        title=fit.outcome,
+        title=title or fit.outcome,
         notes=words.notes(prediction),
         new_figure=lambda **size: plt.figure(FigureClass=MapFigure, **size),
     )

@@ -65,7 +65,7 @@ def to_datatree(setup: Setup, drawn: Drawn, chains: int) -> xr.DataTree:
 
 
 def saved_surface(idata: xr.DataTree) -> Surface:
-    return Surface(*(idata["table"][part.name].values for part in fields(Surface)))
+    return Surface(*(idata["table"].dataset[part.name].values for part in fields(Surface)))
 
 
 def _reporting_shift(setup: Setup, drawn: Drawn) -> np.ndarray | float:

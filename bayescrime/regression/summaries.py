@@ -32,7 +32,7 @@ def _step(term: str, spread: float, setup: Setup) -> tuple[str, str, float | str
     """The column, the kind and the size of a natural change in it, and how much that changes the term."""
     columns = setup.rows.covariates
     if term in columns:
-        step = 1.0 if set(columns[term]) <= {0, 1} else 10.0 ** np.round(np.log10(spread))
+        step = 1.0 if set(columns[term]) <= {0, 1} else 10.0 ** round(np.log10(spread))
         return term, "unit", step, step
     if (log := _LOGARITHM.fullmatch(term)) and log[2] in columns:
         # A doubling would be far outside the data for something that varies as little as a median age.

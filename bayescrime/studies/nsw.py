@@ -67,7 +67,7 @@ def offence_counts(
 def models(years: float) -> dict[str, RateRegression]:
     """The paper's three models of the log rate, and this package's default."""
     shared: dict = {"population": POPULATION, "years": years}
-    paper = shared | {"family": "gaussian", "kernel": "squared_exponential"}
+    paper: dict = shared | {"family": "gaussian", "kernel": "squared_exponential"}
     return {
         "demographics": RateRegression(
             f"count ~ {COVARIATES}", family="gaussian", spatial=None, coefficient_prior="g", **shared
@@ -115,7 +115,7 @@ class NSWStudy:
             "noise": plots.plot_noise(
                 {name: self.fits[first, last, name] for name in names if name != "default"}
             ),
-            "maps": plots.plot_maps(self.fits[first, last, full]),
+            "maps": plots.plot_maps(self.fits[first, last, full], title=f"{first.capitalize()}, {last}"),
         }
 
 

@@ -28,5 +28,5 @@ def test_predictions_show_every_area(fit):
 
 
 def test_noise_and_maps_are_labelled(fit):
-    assert plots.plot_noise({"full": fit}).axes[0].get_legend().texts[0].get_text() == "full"
+    assert plots.plot_noise({"full": fit}).legends[0].texts[0].get_text() == "full"
     assert {"Observed", "Fitted", "count"} <= {text.get_text() for text in plots.plot_maps(fit).texts}
