@@ -312,6 +312,13 @@ def test_an_error_is_one_line_that_names_its_section(crimes, tmp_path, old, new,
     assert line.startswith(message)
 
 
+def test_a_fit_is_kept_when_its_outputs_cannot_be_made(crimes, tmp_path):
+    spec = write_inputs(tmp_path, crimes, REGRESSION + TABLES_ONLY.replace("top = 5", "top = 500"))
+    assert run(spec, status=1).stderr.startswith("Error: [hotspots]")
+    [kept] = (tmp_path / "out").iterdir()
+    assert bc.load(kept).diagnose().ok
+
+
 def test_a_wide_table_becomes_a_count(tmp_path):
     DISTRICTS.to_file(tmp_path / "districts.gpkg")
     (tmp_path / "wide.csv").write_text(

@@ -147,7 +147,7 @@ def _clock_column(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     bare = number >= 0
     if bare.any():
         value = number[bare]
-        if value.max() > 1 and 0 < (value % 1).max() < 0.6:  # 17.30 is half past five
+        if value.max() > 1 and (value % 1).max() < 0.6 and (value % 0.5).any():  # 17.30, not 17.5 hours
             seconds[bare] = 3600 * (value // 1) + 60 * np.round(100 * (value % 1))
         elif (value % 1 > 0).any():
             seconds[bare] = np.round(value * (_DAY if value.max() <= 1 else 3600))

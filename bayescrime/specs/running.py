@@ -35,18 +35,28 @@ _OUTPUT = re.compile(
 class Run:
     """What a specification gave: the `fit`, its `hotspots`, and the `files` written to the folder `out`."""
 
-    fit: Fit
+    fit: Any
     hotspots: Hotspots
     out: Path
     files: tuple[str, ...]
 
     def __str__(self) -> str:
-        parts = [
-            repr(self.fit),
-            describe(self.fit.tally),
-            repr(self.hotspots.prediction),
-            repr(self.hotspots),
-        ]
+        parts = [repr(self.fit), describe(self.fit.tally)]
+        if not self.hotspots.prediction.is_grid and len(effects := self.fit.effects()):
+            table = (
+                effects[["change", "step", "percent", "lower", "upper"]].round(1).to_string(index_names=False)
+            )
+            parts.append(f"Change in the rate that goes with each term (associations, not causes):\n{table}")
+        if self.fit.spec.reporting is not None:
+            total = self.fit.dark_figure().iloc[-1]
+            parts.append(
+                f"Behind the {total['reported']:,.0f} reports lie about {total['true']:,.0f} crimes (95% "
+                f"interval {total['true_lower']:,.0f} to {total['true_upper']:,.0f})."
+            )
+        flagged = self.hotspots.table().query("selected").sort_values("probability", ascending=False)
+        names = flagged["district"].value_counts() if self.hotspots.prediction.is_grid else flagged
+        where = f"\n  Flags are in {listed(names.index)}." if len(names) else ""
+        parts += [repr(self.hotspots.prediction), repr(self.hotspots) + where]
         parts.append(f"Wrote to {self.out}: {', '.join(self.files)}.")
         if self.fit.kind == "sepp":
             parts.append(
@@ -88,7 +98,9 @@ def _definition(spec: Spec) -> dict[str, Any]:
 def _write_tables(
     fit: Any, hotspots: Hotspots, reported: Prediction | None, spec: Spec, folder: Path
 ) -> None:
-    tables = {"summary": fit.summary(), "effects": fit.effects()}
+    tables = {"summary": fit.summary()}
+    if getattr(spec.model, "background", None) != "districts":
+        tables["effects"] = fit.effects()
     places: dict[str, Prediction | Hotspots] = {"prediction": hotspots.prediction, "hotspots": hotspots}
     if reported is not None:
         tables["dark_figure"], places["reported"] = fit.dark_figure(), reported
@@ -121,9 +133,7 @@ def _write_documents(fit: Fit, spec: Spec, folder: Path) -> None:
         reports.briefing(fit, folder / "briefing.html", **options)
 
 
-def _record(
-    spec: Spec, folder: Path, inputs: Inputs, fit: Fit, seed: int, files: list[str]
-) -> dict[str, Any]:
+def _record(spec: Spec, folder: Path, inputs: Inputs, fit: Fit, seed: int) -> dict[str, Any]:
     """What it takes to repeat the run, and to tell whether its inputs have changed."""
     required = [
         re.split(r"[^\w.-]", line)[0] for line in metadata.requires("bayescrime") or () if ";" not in line
@@ -140,8 +150,25 @@ def _record(
         "specification": spec.model_dump(mode="json", exclude_unset=True),
         "versions": {"python": platform.python_version()}
         | {name: metadata.version(name) for name in packages},
-        "files": files,
     }
+
+
+def _write(fit: Fit, spec: Spec, out: Path, facts: dict[str, Any]) -> tuple[Hotspots, list[str]]:
+    """Every output. The files move into `out` together, so that it never mixes two runs."""
+    with section("hotspots"):
+        hotspots = _predict(fit, spec).hotspots(**_definition(spec))
+    reported = None if spec.reporting is None else _predict(fit, spec, "reported")
+    with section("outputs"), whole_file(out / RECORD) as record:
+        staging = record.parent
+        fit.save(staging / "fit.nc")
+        _write_tables(fit, hotspots, reported, spec, staging)
+        _write_maps(hotspots, reported, spec, staging)
+        _write_documents(fit, spec, staging)
+        files = sorted(path.name for path in staging.iterdir())
+        record.write_text(
+            json.dumps(facts | {"files": files}, indent=2, default=int) + "\n", encoding="utf-8"
+        )
+    return hotspots, files
 
 
 def run_spec(spec: Spec, folder: Path, out: Path, *, progress: bool = True) -> Run:
@@ -155,19 +182,12 @@ def run_spec(spec: Spec, folder: Path, out: Path, *, progress: bool = True) -> R
     data = (inputs.incidents, inputs.areas) if isinstance(spec.model, SelfExciting) else (inputs.areas,)
     with section("model"):
         fit = inputs.model.fit(*data, progress=progress, **settings)
-    with section("hotspots"):
-        hotspots = _predict(fit, spec).hotspots(**_definition(spec))
-    reported = None if spec.reporting is None else _predict(fit, spec, "reported")
-    # The files move into `out` together, so that it never mixes two runs.
-    with whole_file(out / RECORD) as record:
-        staging = record.parent
-        fit.save(staging / "fit.nc")
-        _write_tables(fit, hotspots, reported, spec, staging)
-        _write_maps(hotspots, reported, spec, staging)
-        _write_documents(fit, spec, staging)
-        files = sorted(path.name for path in staging.iterdir())
-        facts = _record(spec, folder, inputs, fit, settings["seed"], files)
-        record.write_text(json.dumps(facts, indent=2, default=int) + "\n", encoding="utf-8")
+    try:
+        hotspots, files = _write(fit, spec, out, _record(spec, folder, inputs, fit, settings["seed"]))
+    except InputError as error:
+        raise InputError(
+            f"{error} The fit was kept as {fit.save(out / 'fit-without-outputs.nc')}."
+        ) from error
     for path in earlier:
         if path.name not in (*files, RECORD):
             path.unlink(missing_ok=True)
