@@ -2,6 +2,7 @@ from . import baselines as baselines
 from . import datasets as datasets
 from . import evaluation as evaluation
 from . import features as features
+from . import geo as geo
 from . import studies as studies
 from .errors import DataWarning as DataWarning
 from .errors import FitWarning as FitWarning
@@ -17,6 +18,7 @@ from .io import read_areas as read_areas
 from .io import read_incidents as read_incidents
 from .io import read_table as read_table
 from .loading import load as load
+from .prediction import Hotspots as Hotspots
 from .prediction import Prediction as Prediction
 from .regression import RateRegression as RateRegression
 from .reports import briefing as briefing
@@ -24,4 +26,3 @@ from .reports import diagnostic_report as diagnostic_report
 from .sepp import LatentSEPP as LatentSEPP
 from .sepp import simulate as simulate
 from .survey import Reporting as Reporting
-from . import geo as geo

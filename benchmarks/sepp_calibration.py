@@ -23,7 +23,7 @@ from bayescrime.sepp.simulation import background_points, descend, random_surfac
 
 KERNEL = ["branching_ratio", "decay_days", "spread_m"]
 DAYS = 730
-REPLAYS = 400
+REPLAYS = 6000
 
 
 def make_districts(rng):

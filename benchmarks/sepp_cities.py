@@ -35,7 +35,10 @@ def measure(incidents, districts, shuffle):
     if shuffle:
         incidents = incidents.assign(time=np.random.default_rng(shuffle).permutation(incidents["time"]))
     began = time.process_time()
-    fit = bc.LatentSEPP().fit(incidents, districts, seed=1, progress=False)
+    # The first shuffle tests convergence too. The others add only a mean, for which one short chain does.
+    options = {"chains": 1, "draws": 150} if shuffle > 1 else {}
+    with warnings.catch_warnings(action="ignore", category=bc.FitWarning):
+        fit = bc.LatentSEPP().fit(incidents, districts, seed=1, progress=False, **options)
     summary = fit.summary()
     return fit, {
         "reports": len(fit.incidents),
@@ -45,7 +48,7 @@ def measure(incidents, districts, shuffle):
         "r_hat": summary["r_hat"].max(),
         "ess": summary["ess_bulk"].min(),
         "divergences": int(fit.idata["sample_stats"]["diverging"].sum()),
-        "ok": fit.diagnose().ok,
+        "ok": None if options else fit.diagnose().ok,
         "cpu_s": time.process_time() - began,
     }
 

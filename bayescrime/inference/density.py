@@ -11,7 +11,7 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph.basic import equal_computations
-from pytensor.graph.replace import graph_replace
+from pytensor.graph.replace import clone_replace, graph_replace
 from pytensor.graph.traversal import ancestors
 
 from bayescrime.errors import InputError
@@ -28,13 +28,8 @@ class _Compiled:
         return (
             backend == self.backend
             and [v.type for v in inputs + outputs] == [v.type for v in self.inputs + self.outputs]
-            and equal_computations(_copies(outputs), _copies(self.outputs), inputs, self.inputs)
+            and equal_computations(outputs, self.outputs, inputs, self.inputs)
         )
-
-
-def _copies(outputs: list[Any]) -> list[Any]:
-    """`equal_computations` never matches an output that is itself an input."""
-    return [output.copy() for output in outputs]
 
 
 _compiled: list[_Compiled] = []
@@ -143,7 +138,8 @@ def _compile(backend: str, values: list[Any], data: list[Any], outputs: list[Any
             if known.serves(backend, inputs, outputs):
                 return known.function
         with pm.Model(model=None, check_bounds=False):
-            logp, *rest = rewrite_pregrad(outputs)
+            # Rewriting works in place, and the graph must stay as later models will present it.
+            logp, *rest = rewrite_pregrad(clone_replace(outputs))
             gradient = pytensor.grad(logp, values)
             function = pm.compile(
                 inputs, [logp, *gradient, *rest], mode=backend.upper(), on_unused_input="ignore"

@@ -71,7 +71,7 @@ def mixing(values: np.ndarray) -> np.ndarray:
         result[0, varies] = array_stats.rhat(flat, **axes) if len(flat) > 1 else np.inf
         result[1, varies] = array_stats.ess(flat, method="bulk", **axes)
         result[2, varies] = array_stats.ess(flat, method="tail", prob=(0.05, 0.95), **axes)
-        result[:, varies] = np.where(np.isnan(result[:, varies]), [[np.inf], [0], [0]], result[:, varies])
+        result[:, varies] = np.where(np.isnan(result[:, varies]), [[np.inf], [0.0], [0.0]], result[:, varies])
     return result.reshape(3, *values.shape[2:])
 
 
@@ -82,8 +82,8 @@ def mixed(values: Mapping[str, np.ndarray]) -> bool:
 
 def convergence_checks(idata: xr.DataTree, names: Sequence[str]) -> list[Check]:
     """R-hat and effective sample sizes of the variables `names`, and the sampler's own warnings."""
-    checks = _mixing_checks({name: idata["posterior"][name].values for name in names})
-    statistics = idata["sample_stats"] if "sample_stats" in idata.children else {}
+    checks = _mixing_checks({name: idata.posterior[name].values for name in names})
+    statistics = idata.sample_stats if "sample_stats" in idata.children else {}
     if "diverging" in statistics:
         count = int(statistics["diverging"].sum())
         advice = "Part of the posterior was missed. Leave draws= unset, or give tighter priors."

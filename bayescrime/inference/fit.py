@@ -87,14 +87,14 @@ class Fit(ABC):
 
     def draws(self, name: str) -> np.ndarray:
         """A posterior variable with its chains joined, (draw, ...)."""
-        values = self.idata["posterior"][name].values
+        values = self.idata.posterior[name].values
         return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The headline parameters: mean, sd, equal-tailed interval and convergence."""
         tables = []
         for name in self.headline:
-            variable = self.idata["posterior"][name]
+            variable = self.idata.posterior[name]
             labels = pd.MultiIndex.from_product([variable[dim].values for dim in variable.dims[2:]] or [[""]])
             index = [f"{name}[{', '.join(map(str, key))}]" if variable.ndim > 2 else name for key in labels]
             draws = self.draws(name).reshape(-1, len(index))

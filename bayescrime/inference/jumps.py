@@ -10,7 +10,7 @@ from bayescrime.inference.whitening import Objective
 
 _DEGREES = 5
 _PARTICLES = 500
-_TRIES = 3
+_TRIES = 6
 
 
 @dataclass(frozen=True)

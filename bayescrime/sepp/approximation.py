@@ -26,7 +26,7 @@ def pairwise_excitation(problem: Problem, kernel: np.ndarray, event: int) -> flo
     branching, decay, spread = kernel
     terms = int(np.clip(np.log(1e-4) / np.log(branching), 4, 200))
     circle = branching * np.exp(2j * np.pi * np.arange(terms + 1) / (terms + 1))
-    s = Spectrum.of(circle, decay, spread, problem.rates[problem.district[event]])
+    s = Spectrum.of((circle, decay, spread), problem.rates[problem.district[event]])
     width = spread / city.grid.cell_size * np.sqrt(np.arange(1, terms + 1))
     part = events.part[event]
     earlier = events.between(events.day[event] - 10 / s.memory.real.min(), events.day[event])

@@ -48,27 +48,33 @@ class Surroundings:
 def clumped(
     problem: Problem, mean: np.ndarray, excess: np.ndarray, of: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """A positive random field (draw, part) with this `mean`, whose spectral density is `excess` times `of`.
-
-    `excess` is (draw, node, k). The field is gamma noise, smoothed so that the variances of both single cells and
-    whole districts are right.
-    """
+    """A positive field (draw, part) with this `mean`, whose spectral density is `excess` (draw, node, k) × `of`."""
     city, dictionary = problem.city, problem.dictionary
-    mean = np.ascontiguousarray(mean.T).clip(min=1e-12)
-    scale = (dictionary.blend @ excess[..., 0].T) * city.by_district(of.T) / city.by_district(mean)
-    scale = scale.clip(min=1e-6).astype(np.float32)[city.district]
-    noise = rng.standard_gamma(mean / scale, dtype=np.float32) * scale
+    totals = city.by_district(mean.T).clip(min=1e-9)
+    dispersion = (dictionary.blend @ excess[..., 0].T) * city.by_district(of.T) / totals
     shape = excess.mean(axis=(0, 1))
     width = np.sqrt(shape[0] / (2 * np.trapezoid(shape * dictionary.k, dictionary.k)))
-    first, second = _smoothers(city, width)
+    return gamma_field(city, mean, dispersion, city.steps(np.sqrt(2) * width, 1)[0] ** 2, rng)
+
+
+def gamma_field(
+    city: City, mean: np.ndarray, dispersion: np.ndarray, together: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Smoothed gamma noise (draw, part) with this `mean`.
+
+    A district's variance is `dispersion` (district, draw) times its mean. A cell's is `together` times that: the
+    chance that two members of one clump share a cell.
+    """
+    mean = np.ascontiguousarray(mean.T).clip(min=1e-12)
+    scale = dispersion.clip(min=1e-6).astype(np.float32)[city.district]
+    noise = rng.standard_gamma(mean / scale, dtype=np.float32) * scale
+    first, second = _smoothers(city, np.sqrt(together))
     mean *= ((second @ (first @ noise)) / (second @ (first @ mean)))[city.cell]
     return mean.T
 
 
-def _smoothers(city: City, width_m: float) -> tuple[sp.csr_array, sp.csr_array]:
-    """Parts to cells along rows, then cells to cells along columns, for clumps with this sd."""
-    # A clump's variance within a cell is the chance that two of its members share it.
-    together = city.steps(np.sqrt(2) * width_m, 1)[0]
+def _smoothers(city: City, together: float) -> tuple[sp.csr_array, sp.csr_array]:
+    """Parts to cells along rows, then cells to cells along columns, each with squared weights that sum to this."""
     offsets = np.arange(-12, 13)
     kernels = np.exp(-((offsets / np.geomspace(0.2, 5, 120)[:, None]) ** 2) / 2)
     kernels /= kernels.sum(axis=1, keepdims=True)

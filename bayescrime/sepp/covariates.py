@@ -13,7 +13,7 @@ from bayescrime.io.names import listed
 from bayescrime.io.tally import warn
 from bayescrime.prediction.overlay import area_shares
 
-Covariates = pd.DataFrame | Sequence[str]
+type Covariates = pd.DataFrame | Sequence[str]
 MAX_COVARIATES = 200
 
 

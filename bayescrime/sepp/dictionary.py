@@ -79,7 +79,7 @@ class Dictionary:
     def spectrum(self, parameters: np.ndarray, rate: float | None = None) -> Spectrum:
         """Arrays (draw, node, k), for (draw, 3) branching ratios, decays and spreads."""
         rates = self.nodes if rate is None else np.full_like(self.nodes, rate)
-        return Spectrum.of(*parameters.T[..., None, None], rates[:, None], self.k)
+        return Spectrum.of(parameters.T[..., None, None], rates[:, None], self.k)
 
     def weights(self, amplitude: np.ndarray, decay_rate: np.ndarray) -> np.ndarray:
         """(draw, column) for the kernel amplitude · exp(−decay_rate · t), each (draw, node, k)."""

@@ -74,7 +74,7 @@ class Draws:
 
     @classmethod
     def from_tree(cls, problem: Problem, idata: xr.DataTree) -> "Draws":
-        return cls.of(problem, {str(name): v.values for name, v in idata["predictive"].data_vars.items()})
+        return cls.of(problem, {str(name): v.values for name, v in idata.predictive.data_vars.items()})
 
     def __len__(self) -> int:
         return len(self.kernel)
@@ -108,7 +108,7 @@ class Draws:
 
     def spectrum(self, rates: np.ndarray | float) -> Spectrum:
         """The kernel summed over space, (draw, rate)."""
-        return Spectrum.of(*self.kernel.T[..., None], rates)
+        return Spectrum.of(self.kernel.T[..., None], rates)
 
     def rates_at_events(self) -> tuple[np.ndarray, np.ndarray]:
         """The background and the excitation at each report, each (event, draw)."""

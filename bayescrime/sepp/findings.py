@@ -36,7 +36,7 @@ class Contagion:
 
 def contagion(fit: "SEPPFit") -> Contagion:
     # The ratio cannot be negative, so its interval never holds zero. Without contagion it runs most of the way there.
-    low, middle = np.quantile(fit.idata["central"]["branching_ratio"], [0.01, 0.5])
+    low, middle = np.quantile(fit.idata.central["branching_ratio"], [0.01, 0.5])
     values = {name: float(value) for name, value in interval(fit.draws("branching_ratio")).items()}
     return Contagion(bool(low > 0.25 * middle), **values)
 

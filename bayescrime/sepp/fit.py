@@ -67,7 +67,7 @@ class SEPPFit(Fit):
             problem.events.start,
             (problem.events.start + problem.events.days * DAY).round("s"),
         )
-        self.seed, self._model = int(idata["sample_stats"].attrs["seed"]), model
+        self.seed, self._model = int(idata.sample_stats.attrs["seed"]), model
 
     def forecast(
         self,
@@ -191,7 +191,7 @@ class SEPPFit(Fit):
             for name in KERNEL[1:]:
                 notes[name].append("mostly the prior")
         for name in KERNEL[1:]:
-            (low, high), middle = self.problem.ranges[name], float(self.idata["central"][name].median())
+            (low, high), middle = self.problem.ranges[name], float(self.idata.central[name].median())
             if not 1.2 * low < middle < high / 1.2:
                 notes[name].append(f"at the edge of its allowed range, {low:g} to {high:g}")
         table = super().summary(prob)
@@ -214,9 +214,9 @@ class SEPPFit(Fit):
         return self.residuals.checks()
 
     def _own_checks(self) -> list[Check]:
-        checks = sampling_checks(**self.idata["central"].attrs)
+        checks = sampling_checks(**self.idata.central.attrs)
         if "survey" in self.idata.children:
-            for check in convergence_checks(self.idata["survey"], ["reporting_rate"]):
+            for check in convergence_checks(self.idata.survey, ["reporting_rate"]):
                 if check.name == "divergences":
                     checks.append(
                         replace(check, name="survey_divergences", message=f"In the survey, {check.message}")

@@ -67,7 +67,7 @@ def _contagion(problem: Problem) -> tuple[TensorVariable, TensorVariable]:
     parameters = [problem.priors[name].variable(name, within=problem.ranges[name]) for name in KERNEL]
     dictionary = problem.dictionary
     spectrum = Spectrum.of(
-        *parameters, _data("nodes", dictionary.nodes)[:, None], _data("k", dictionary.k), pt
+        parameters, _data("nodes", dictionary.nodes)[:, None], _data("k", dictionary.k), pt
     )
     amplitude = spectrum.next_tick(_data("tick", problem.events.tick))
     transform = amplitude[:, None] / (

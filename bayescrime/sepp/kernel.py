@@ -6,6 +6,7 @@ A report raises the expected rate of later reports by (β − κ) exp(−βt). T
 unreported events, which trigger too, are integrated out. At ρ = 1 it is the ordinary self-exciting kernel.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,8 +36,9 @@ class Spectrum:
     xp: Any = np
 
     @classmethod
-    def of(cls, branching: Any, decay: Any, spread: Any, rate: Any, k: Any = 0.0, xp: Any = np) -> "Spectrum":
-        """From θ, 1/ω in days, σ in metres, ρ, and k in radians a metre, which broadcast together."""
+    def of(cls, kernel: Iterable[Any], rate: Any, k: Any = 0.0, xp: Any = np) -> "Spectrum":
+        """From the `kernel` (θ, 1/ω in days, σ in metres), ρ, and k in radians a metre. All broadcast together."""
+        branching, decay, spread = kernel
         trigger = branching * xp.exp(-((spread * k) ** 2) / 2) / decay
         cascade = 1 / decay - trigger
         excess = rate * trigger * (1 / decay + cascade)
@@ -62,9 +64,10 @@ class Spectrum:
 
 
 def at_other_rate(
-    branching: np.ndarray, decay: np.ndarray, spread: np.ndarray, ratio: np.ndarray | float
+    kernel: Iterable[np.ndarray], ratio: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The true process that gives the same reports when the reporting rate is `ratio` times as high."""
+    branching, decay, spread = kernel
     kept = 1 - branching
     speed = np.sqrt(kept**2 + (1 - kept**2) / ratio)
     return 1 - kept / speed, decay / speed, spread / np.sqrt(speed)

@@ -54,7 +54,7 @@ class Pilot:
                 target_accept=0.7,
                 **options,
             )
-            positions = tree["posterior"]["position"].values[0].astype(float)
+            positions = tree.posterior["position"].values[0].astype(float)
             self.x = positions.mean(axis=0)
             self._measure(positions)
         self.jump = Jump.learn(self._kernel, lambda points: 0.6 * self._scan(points), self._grid)

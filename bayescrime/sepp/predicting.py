@@ -106,12 +106,12 @@ def _predict(fit: "SEPPFit", first: float, last: float, of: Of, n: int, known: E
     draws = fit.process if n == len(fit.process) else fit.process[rows]
     mean_rng, count_rng = np.random.default_rng([fit.seed, round(first * 1440)]).spawn(2)
     window = (
-        windows.past(draws, first, last)
+        windows.past(draws, first, last, mean_rng)
         if known is None
         else windows.ahead(draws, known, first, last, mean_rng)
     )
     rates = (
-        fit.idata["predictive"]["reporting_rate"].values[rows]
+        fit.idata.predictive["reporting_rate"].values[rows]
         if of == "true"
         else np.ones((1, city.n_districts))
     )

@@ -18,9 +18,9 @@ def prior_predictive(spec: "LatentSEPP", districts: pd.Index, n: int, seed: int)
     kernel = draw_kernel(spec.priors, spec.cell_size, n, rng)
     rate = np.ones(n)
     if spec.reporting is not None:
-        rates = spec.reporting.posterior(districts, seed=seed)["posterior"]["reporting_rate"].mean("district")
+        rates = spec.reporting.posterior(districts, seed=seed).posterior["reporting_rate"].mean("district")
         rate = rng.choice(rates.values.ravel(), n)
-    s = Spectrum.of(*kernel.T, rate)
+    s = Spectrum.of(kernel.T, rate)
     quantities = dict(zip(KERNEL, kernel.T, strict=True)) | {
         "mean reporting rate": rate,
         "crimes set off by one crime, over all generations": s.trigger / s.cascade,

@@ -50,4 +50,6 @@ def draw_kernel(
     """(n, 3) branching ratios, decays and spreads from their priors."""
     priors, ranges = all_priors(given), kernel_ranges(given, cell_size)
     distributions = {name: priors[name].distribution for name in KERNEL}
-    return np.column_stack([d.ppf(rng.uniform(*d.cdf(ranges[name]), n)) for name, d in distributions.items()])
+    return np.column_stack(
+        [d.ppf(np.interp(rng.random(n), [0, 1], d.cdf(ranges[name]))) for name, d in distributions.items()]
+    )

@@ -1,5 +1,7 @@
 """Near-repeat counts, in the reports and in cities simulated from the fit."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -21,11 +23,11 @@ def near_repeat_counts(draws: Draws, rng: np.random.Generator) -> pd.DataFrame:
     seen = events.between(first, events.days)
     backgrounds = past_background(draws, first, events.days)
     simulated = [
-        _pairs(city, *_replicate(draws[i : i + 1], b, first, rng)) for i, b in enumerate(backgrounds)
+        _repeats(city, *_replicate(draws[i : i + 1], b, first, rng)) for i, b in enumerate(backgrounds)
     ]
-    lags = [f"{low} to {high - 1} days" for low, high in zip(_LAGS, _LAGS[1:], strict=False)]
+    lags = [f"{low} to {high - 1} days" for low, high in pairwise(_LAGS)]
     table = pd.DataFrame(
-        {"observed": _pairs(city, seen.day, seen.part)} | interval(np.array(simulated)),
+        {"observed": _repeats(city, seen.day, seen.part)} | interval(np.array(simulated)),
         pd.MultiIndex.from_product([_RINGS, lags], names=["distance", "lag"]),
     )
     return table.rename(columns={"mean": "simulated"})
@@ -57,17 +59,17 @@ def _replicate(
     return crimes[reported, 0], part[reported]
 
 
-def _pairs(city: City, day: np.ndarray, part: np.ndarray) -> np.ndarray:
-    """Pairs for each 100 reports, by ring and then lag."""
+def _repeats(city: City, day: np.ndarray, part: np.ndarray) -> np.ndarray:
+    """The percentage of reports that another follows, by ring and then lag.
+
+    Counting pairs instead would let one very busy address decide the check.
+    """
     across, span = city.grid.shape[1] + 2, int(day.max(initial=0)) + _LAGS[-1] + 1
     keys = np.sort((city.row[part] * across + city.column[part]) * span + day.astype(np.int64))
-    counts = [
-        np.diff(
-            [
-                sum(np.searchsorted(keys, keys + (i * across + j) * span + lag).sum() for i, j in ring)
-                for lag in _LAGS
-            ]
-        )
-        for ring in _RINGS.values()
-    ]
-    return 100 * np.ravel(counts) / max(len(keys), 1)
+    followed = []
+    for ring in _RINGS.values():
+        before = [
+            sum(np.searchsorted(keys, keys + (i * across + j) * span + lag) for i, j in ring) for lag in _LAGS
+        ]
+        followed.append(np.count_nonzero(np.diff(before, axis=0), axis=1))
+    return 100 * np.ravel(followed) / max(len(keys), 1)

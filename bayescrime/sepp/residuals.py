@@ -55,7 +55,7 @@ class Residuals:
         return self._cells.copy()
 
     def near_repeat_counts(self) -> pd.DataFrame:
-        """Pairs of reports by `distance` and `lag`, for each 100 reports: `observed`, and in simulated cities."""
+        """The percentage of reports that another follows at each `distance` and `lag`, and in simulated cities."""
         return self._pairs.copy()
 
     def checks(self) -> list[Check]:

@@ -67,9 +67,7 @@ def sensitivity(
     def in_cells(rates: np.ndarray) -> np.ndarray:
         return rates[np.arange(len(expected)) * len(rates) // len(expected)].astype(np.float32) @ by_district
 
-    rates = (
-        fit.idata["predictive"]["reporting_rate"].values if fit.spec.reporting else fit.problem.rates[None]
-    )
+    rates = fit.idata.predictive["reporting_rate"].values if fit.spec.reporting else fit.problem.rates[None]
     if scenarios is None and fit.spec.reporting is None:
         raise InputError(
             "This fit has no reporting rates to vary. Pass scenarios={'name': rates by district}."
@@ -85,7 +83,7 @@ def sensitivity(
         else:
             evidence = scenario if isinstance(scenario, Reporting) else Reporting.known(scenario)
             drawn = evidence.posterior(fit.districts.index, reports=fit.problem.reports, seed=fit.seed)
-            other = in_cells(drawn["posterior"]["reporting_rate"].values.reshape(-1, len(fit.districts)))
+            other = in_cells(drawn.posterior["reporting_rate"].values.reshape(-1, len(fit.districts)))
         true = Prediction(grid.cells, expected / other, sample_counts=None, of="true", days=reported.days)
         selected[name] = true.hotspots(**rule).table()["selected"]
         totals[name] = float(true.expected.sum("place").mean())

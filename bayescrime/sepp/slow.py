@@ -36,3 +36,10 @@ def weekly_rates(city: City, events: Events, calendar: Calendar, weeks: np.ndarr
         rates = rates * np.exp((before - day) / YEAR) + recent_rates(city, events.between(before, day), day)
         before = day
         yield rates
+
+
+def self_weights(city: City) -> np.ndarray:
+    """The share of a report's weight that stays in its own cell, at each scale."""
+    return np.array(
+        [1.0, *(city.steps(width * city.grid.cell_size, 1)[0] ** 2 for width in _WIDTHS_IN_CELLS)]
+    )

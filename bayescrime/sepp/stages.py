@@ -24,7 +24,7 @@ _BULKY = ["level", "wander", "city_wander", "rhythm_contrast"]
 
 
 def central_rates(survey: xr.DataTree) -> np.ndarray:
-    return np.median(survey["posterior"]["reporting_rate"].values, axis=(0, 1))
+    return np.median(survey.posterior["reporting_rate"].values, axis=(0, 1))
 
 
 def sample_process(
@@ -37,19 +37,19 @@ def sample_process(
     """
     keep = [name for name in pilot.density.names[:-2] if not name.endswith("_raw")]
 
-    def moved(values: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    def moved(values: Mapping[Any, Any]) -> dict[str, np.ndarray]:
         ratio = 1.0
         if survey is not None:
             ratio = (
-                survey["posterior"]["reporting_rate"].values
+                survey.posterior["reporting_rate"].values
                 @ problem.reports
                 / (problem.rates @ problem.reports)
             )
         return dict(
-            zip(KERNEL, at_other_rate(*(np.asarray(values[name]) for name in KERNEL), ratio), strict=True)
+            zip(KERNEL, at_other_rate((np.asarray(values[name]) for name in KERNEL), ratio), strict=True)
         )
 
-    def background_r_hat(values: Mapping[str, Any]) -> float:
+    def background_r_hat(values: Mapping[Any, Any]) -> float:
         watched = [np.asarray(values[name]) for name in keep if name not in _BULKY]
         if problem.full:
             busiest = np.argsort(np.bincount(problem.events.part))[-20:]
@@ -71,7 +71,7 @@ def sample_process(
     )
     posterior = tree["posterior"].to_dataset()
     if survey is not None:
-        posterior["reporting_rate"] = survey["posterior"]["reporting_rate"]
+        posterior["reporting_rate"] = survey.posterior["reporting_rate"]
         tree["survey"] = survey
     total = posterior.sizes["chain"] * posterior.sizes["draw"]
     spaced = np.linspace(0, total - 1, min(total, PREDICTIVE_DRAWS)).round().astype(int)

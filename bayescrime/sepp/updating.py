@@ -90,7 +90,7 @@ def _catch_up(draws: Draws, known: Events, whole: _Walk, own: _Walk) -> np.ndarr
         foreseen = expected[..., period == number].sum(axis=-1)
         length = exposure[period == number].sum() / _PERIOD_DAYS
         everywhere = np.sum(foreseen * np.exp(own.mean), axis=1, keepdims=True)
-        whole.count(seen.sum(), everywhere, dispersion.mean(axis=1, keepdims=True), length)
+        whole.count(seen.sum(keepdims=True), everywhere, dispersion.mean(axis=1, keepdims=True), length)
         own.count(seen, foreseen * np.exp(whole.mean), dispersion, length)
 
     # Each part's level takes a gamma-Poisson step on its share of its district's new reports.

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescrime.sepp import slow
-from bayescrime.sepp.cascades import Surroundings, clumped, from_reports
+from bayescrime.sepp.calendar import YEAR
+from bayescrime.sepp.cascades import Surroundings, clumped, from_reports, gamma_field
 from bayescrime.sepp.city import Events
 from bayescrime.sepp.draws import Draws
 from bayescrime.sepp.kernel import Spectrum
@@ -27,7 +28,9 @@ def ahead(draws: Draws, known: Events, first: float, last: float, rng: np.random
     gap, days, decay = first - known.days, last - first, s.trigger + s.cascade
     # The offspring within the window, of all generations, for each unit of rate at its start.
     reach = days * s.mean_decay(s.cascade, days)
-    surroundings = Surroundings(problem, background_ahead(draws, known, first, last, rng))
+    surroundings = Surroundings(
+        problem, _doubted(draws, background_ahead(draws, known, first, last, rng), days / YEAR, rng)
+    )
     recent = known[known.age < 8 / np.quantile(s.memory[..., 0].min(axis=1), 0.01)]
     sums = dictionary.in_parts(problem.city, recent, np.exp(-np.outer(recent.age, dictionary.decay_rates)))
 
@@ -54,14 +57,15 @@ def ahead(draws: Draws, known: Events, first: float, last: float, rng: np.random
     return Window(expected, rate * (2 * family * (1 - once) + family**2 * (1 - 2 * once + twice)))
 
 
-def past(draws: Draws, first: float, last: float) -> Window:
+def past(draws: Draws, first: float, last: float, rng: np.random.Generator) -> Window:
     """The smoothed rate within the fitted period: reports before, during and after the window all speak to it."""
     problem, dictionary, events = draws.problem, draws.problem.dictionary, draws.problem.events
     s, rates = dictionary.spectrum(draws.kernel), dictionary.decay_rates
     days = last - first
     to_end = np.exp(-s.memory * (events.days - last)) * s.mean_decay(s.memory, days)
     transfer = (1 - s.gain / s.memory * (1 - to_end)) / _own_tick(s, events.tick)
-    expected = Surroundings(problem, past_background(draws, first, last)).through(transfer)
+    background = _doubted(draws, past_background(draws, first, last), days / (YEAR + days), rng)
+    expected = Surroundings(problem, background).through(transfer)
 
     near = events.between(first - 8 / rates[0], last + 8 / rates[0])
     time = (near.day + near.tick / 2)[:, None]
@@ -80,6 +84,19 @@ def past(draws: Draws, first: float, last: float) -> Window:
     return Window(expected.clip(min=0), (1 - 1 / s.dispersion) * (1 - s.mean_decay(s.memory, days)))
 
 
+def _doubted(draws: Draws, background: np.ndarray, years: float, rng: np.random.Generator) -> np.ndarray:
+    """The background with the slow term's own uncertainty.
+
+    That term is a filter's estimate of a drifting local rate. A filter's variance, over the rate, is its gain: the
+    weight that it gives one new report, which is the slow share over a year.
+    """
+    if not draws.problem.full:
+        return background
+    city, shares = draws.problem.city, draws.slow.mean(axis=0)
+    dispersion = np.tile(draws.slow.sum(axis=1) * years, (city.n_districts, 1))
+    return gamma_field(city, background, dispersion, shares @ slow.self_weights(city) / shares.sum(), rng)
+
+
 def _own_tick(s: Spectrum, tick: float) -> np.ndarray:
     """The fitted background also holds offspring within their parents' own tick: it is this much too high."""
     return 1 + s.gain / s.cascade * (1 - s.mean_decay(s.cascade, tick))
@@ -96,6 +113,8 @@ def past_background(draws: Draws, first: float, last: float) -> np.ndarray:
     say = wander.mean(axis=0)[:, period] * days.mean(axis=0)
     say /= say.sum(axis=1, keepdims=True)
     rates = slow.weekly_rates(city, problem.events, calendar, weeks)
-    recent = sum(week[city.district, None] * rate for week, rate in zip(say.T, rates, strict=True))
+    recent = np.zeros((city.n_parts, len(slow.SCALES)))
+    for week, rate in zip(say.T, rates, strict=True):
+        recent += week[city.district, None] * rate
     remembered = (say @ slow.remembered(calendar.week_start(weeks)))[city.district]
     return draws.mix(draws.level, remembered, recent) * total.astype(np.float32)[:, city.district]

@@ -1,0 +1,45 @@
+import geopandas as gpd
+import numpy as np
+import pytest
+import shapely
+
+import bayescrime as bc
+from bayescrime.geo import Grid, locate
+
+
+def random_districts(seed):
+    rng = np.random.default_rng(seed)
+    city = shapely.Point(0, 0).buffer(3000).difference(shapely.Point(400, 300).buffer(700))
+    city = shapely.union(city, shapely.box(4000, 0, 4300, 120))
+    seeds = shapely.multipoints(rng.uniform(-2000, 2000, (6, 2)))
+    shapes = shapely.intersection(shapely.get_parts(shapely.voronoi_polygons(seeds, extend_to=city)), city)
+    return gpd.GeoDataFrame(geometry=shapes, index=list("abcdef"), crs=32618)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_parts_tile_each_district_and_hold_their_points(seed):
+    districts, rng = random_districts(seed), np.random.default_rng(seed)
+    grid = Grid(districts, rng.uniform(150, 900))
+    assert np.allclose(grid.parts.groupby("district")["area_m2"].sum(), districts.area, rtol=1e-5)
+    assert np.allclose(grid.cells.area, grid.cells["area_m2"], rtol=1e-5)
+    x, y = rng.uniform(-3000, 4300, (2, 2000))
+    district = locate(x, y, districts)
+    x, y, district = x[district >= 0], y[district >= 0], district[district >= 0]
+    parts = grid.parts.iloc[grid.part_of(x, y, district)]
+    assert shapely.dwithin(parts.geometry.to_numpy(), shapely.points(x, y), 1).all()
+    assert (parts["district"] == districts.index[district]).all()
+
+
+def test_a_point_on_a_border_along_a_grid_line_stays_in_its_district():
+    districts = gpd.GeoDataFrame(
+        geometry=[shapely.box(0, 0, 500, 500), shapely.box(500, 0, 1000, 500)], crs=32618
+    )
+    grid = Grid(districts, 250)
+    parts = grid.part_of([500, 500, 1000], [100, 100, 500], [0, 1, 1])
+    assert grid.part_district[parts].tolist() == [0, 1, 1]
+    assert len(grid.cells) == len(grid.parts) == 8
+
+
+def test_too_fine_a_grid_is_refused_with_a_size_that_works():
+    with pytest.raises(bc.InputError, match="cell_size=20 or more"):
+        Grid(random_districts(0), 1)

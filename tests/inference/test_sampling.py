@@ -1,0 +1,106 @@
+import _thread
+import threading
+
+import numpy as np
+import pymc as pm
+import pytest
+import scipy.sparse as sp
+from scipy import special, stats
+
+import bayescrime as bc
+from bayescrime import inference
+from bayescrime.inference import Density, Diagnosis, Jump, SparseRoot, convergence_checks, sample
+
+SEEN = np.array([2.8, -0.3, 1.9, -2.2])
+
+
+def exact_means():
+    sd = np.linspace(1e-3, 12, 4000)
+    weight = stats.halfnorm.pdf(sd, scale=2) * stats.norm.pdf(SEEN[:, None], 0, np.hypot(sd, 1)).prod(axis=0)
+    return np.average(sd, weights=weight), SEEN * np.average(sd**2 / (1 + sd**2), weights=weight)
+
+
+@pytest.mark.filterwarnings("ignore:Skipping")
+@pytest.mark.parametrize(
+    ("options", "guess"), [({}, 1.0), ({}, 0.3), ({"sampler": "emcee"}, 1.0), ({"backend": "jax"}, 1.0)]
+)
+def test_every_sampler_finds_the_exact_posterior_whatever_the_guide_says(schools, options, guess):
+    tree = sample(schools(SEEN, guess), seed=1, progress=False, **options)
+    assert Diagnosis(tuple(convergence_checks(tree, ["sd", "effect"]))).ok
+    sd, effects = exact_means()
+    assert tree.posterior["sd"].mean() == pytest.approx(sd, abs=0.12)
+    assert tree.posterior["effect"].mean(("chain", "draw")).values == pytest.approx(effects, abs=0.14)
+
+
+@pytest.mark.parametrize("sampler", ["nuts", "emcee"])
+def test_a_seed_repeats_exactly(schools, sampler):
+    first, again, other = (
+        sample(schools(SEEN), sampler=sampler, draws=50, seed=s, progress=False) for s in (3, 3, 4)
+    )
+    assert first.posterior.equals(again.posterior)
+    assert first.sample_stats.equals(again.sample_stats)
+    assert not first.posterior.equals(other.posterior)
+
+
+def test_the_density_is_the_models_own_and_other_data_need_no_compile(schools):
+    small, large = Density(schools(SEEN)), Density(model := schools(np.arange(9.0)))
+    assert small._function is large._function
+    x = np.random.default_rng(0).normal(size=large.size)
+    point = {"sd_log__": x[0], "effect_raw": x[1:]}
+    assert large(x)[0] == pytest.approx(model.compile_logp(mode="FAST_COMPILE")(point))
+
+
+def test_short_chains_and_chains_in_different_modes_fail(schools):
+    tree = sample(schools(SEEN), draws=30, seed=1, progress=False)
+    assert "effective sample size" in " ".join(Diagnosis(tuple(convergence_checks(tree, ["sd"]))).reasons)
+    draws = np.random.default_rng(0).normal(size=(4, 500))
+    assert inference.mixed({"x": draws})
+    assert not inference.mixed({"x": draws + np.array([[0], [0], [0], [3]])})
+    assert not inference.mixed({"x": draws[:1]})
+
+
+def test_jumps_weigh_two_far_modes_rightly():
+    def log_density(x):
+        return special.logsumexp([np.log(0.8) - (x - 8) ** 2 / 2, np.log(0.2) - (x + 8) ** 2 / 2], axis=0)
+
+    with pm.Model() as model:
+        x = pm.Normal("x", 0, 1000, initval=-8.0)
+        pm.Potential(
+            "modes", pm.math.logaddexp(np.log(0.8) - (x - 8) ** 2 / 2, np.log(0.2) - (x + 8) ** 2 / 2)
+        )
+    jump = Jump.learn(np.array([0]), lambda p: 0.6 * log_density(p[:, 0]), np.linspace(-12, 12, 60)[:, None])
+    stuck, free = (
+        sample(model, draws=500, seed=1, jump=j, progress=False).posterior["x"] for j in (None, jump)
+    )
+    assert (stuck > 0).mean() < 0.05
+    assert (free > 0).mean() == pytest.approx(0.8, abs=0.1)
+
+
+def test_ctrl_c_stops_sampling_and_returns_nothing(schools):
+    density = Density(schools(SEEN))
+    threading.Timer(0.5, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        sample(density, draws=100_000, chains=8, seed=1, progress=False)
+
+
+def test_progress_is_shown_only_when_asked(schools, capsys):
+    for progress in (False, True):
+        sample(schools(SEEN), draws=10, seed=1, progress=progress)
+        assert ("Sampling" in capsys.readouterr().err) == progress
+
+
+@pytest.mark.parametrize(
+    "options", [{"sampler": "gibbs"}, {"draws": 0}, {"chains": 0.5}, {"seed": -1}, {"backend": "c"}]
+)
+def test_bad_settings_are_named(schools, options):
+    with pytest.raises(bc.InputError, match=next(iter(options))):
+        sample(schools(SEEN), **options)
+
+
+def test_a_sparse_root_inverts_its_precision():
+    factor = sp.random_array((30, 30), density=0.1, rng=0)
+    precision = factor @ factor.T + sp.eye_array(30)
+    root = SparseRoot(precision)
+    dense = np.array([root.times(z) for z in np.eye(30)]).T
+    assert np.allclose(dense @ dense.T, np.linalg.inv(precision.toarray()))
+    assert np.allclose([root.transpose_times(z) for z in np.eye(30)], dense)

@@ -1,0 +1,156 @@
+"""The fast likelihood against plain sums."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, special
+
+import bayescrime as bc
+from bayescrime.geo import Grid, place_incidents
+from bayescrime.inference import Density
+from bayescrime.sepp.approximation import pairwise_excitation
+from bayescrime.sepp.city import City, Events, choose_window
+from bayescrime.sepp.kernel import Spectrum, at_other_rate
+from bayescrime.sepp.pilot import Pilot
+from bayescrime.sepp.problem import Problem
+
+
+def make_problem(town, rates, unit, full=False):
+    city = bc.simulate(town, days=100, crimes_per_day=16, seed=5)
+    placed, _ = place_incidents(city.reported.assign(time=city.reported["time"].dt.floor(unit)), town)
+    grid = Grid(town, 500)
+    events = Events.of(placed, grid, *choose_window(placed["time"], None, None))
+    return Problem(City(grid), events, np.asarray(rates), pd.DataFrame(index=grid.parts.index), None, full)
+
+
+def dense_kernel(problem, branching, decay, spread):
+    """Excitation at each event, and its integral, from the kernel's definition: a Fourier sum for every pair."""
+    events, city, size = problem.events, problem.city, problem.city.grid.cell_size
+    # Generation n is a Gaussian of variance nσ², and its weight is a Taylor coefficient in u.
+    u = branching * np.exp(2j * np.pi * np.arange(40) / 40)
+    width = spread / size * np.sqrt(np.arange(1, 40))
+    mass = 1.0
+    for cell, source in [(city.column, events.x), (city.row, events.y)]:
+        gap = (cell[:, None] - source)[..., None]
+        mass = mass * (special.ndtr((gap + 1) / width) - special.ndtr(gap / width))
+    rate, total, tick = np.zeros(len(events)), 0.0, events.tick
+    for district, rho in enumerate(problem.rates):
+        kappa = (1 - u) / decay
+        beta = np.sqrt(kappa**2 + rho * (decay**-2 - kappa**2))
+        size_of = (
+            (beta - kappa)
+            * (1 - np.exp(-beta * tick))
+            * (1 - np.exp(-kappa * tick))
+            / (beta * kappa * tick**2)
+        )
+        for i in np.flatnonzero(problem.district == district):
+            earlier = events.day < events.day[i]
+            in_time = size_of * np.exp(-np.outer(events.day[i] - events.day[earlier] - tick, beta))
+            rate[i] += np.sum(np.fft.fft(in_time).real[:, 1:] / 40 * mass[events.part[i], earlier])
+        later_ticks = (events.days - events.day - tick)[:, None]
+        in_time = size_of * tick * (1 - np.exp(-beta * later_ticks)) / (1 - np.exp(-beta * tick))
+        inside = np.tensordot(city.share * (city.district == district), mass, 1)
+        total += np.sum(np.fft.fft(in_time).real[:, 1:] / 40 * inside)
+    return rate, total
+
+
+def test_at_full_reporting_the_kernel_is_the_ordinary_one(town):
+    problem = make_problem(town, np.ones(6), "min")
+    events, city = problem.events, problem.city
+    lag = events.day[:, None] - events.day
+    mass = 1.0
+    for cell, source in [(city.column, events.x), (city.row, events.y)]:
+        gap = cell[events.part, None] - source
+        mass = mass * (special.ndtr((gap + 1) / 0.4) - special.ndtr(gap / 0.4))
+    plain = np.sum((lag > 0) * 0.5 / 4 * np.exp(-lag.clip(min=0) / 4) * mass, axis=1)
+    fast = problem.excitation(problem.dictionary.likelihood_weights(np.array([[0.5, 4, 200]]), events.tick))[
+        :, 0
+    ]
+    assert fast == pytest.approx(plain, abs=0.004 * plain.max())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_dictionary_matches_a_sum_over_pairs(town, rates, seed):
+    rng = np.random.default_rng(seed)
+    kernel = np.array([rng.uniform(0.05, 0.85), *np.exp(rng.uniform(np.log([1, 40]), np.log([25, 500])))])
+    problem = make_problem(town, rates, ["min", "D", "h", "D"][seed])
+    rate, total = dense_kernel(problem, *kernel)
+    weights = problem.dictionary.likelihood_weights(kernel[None], problem.events.tick)
+    assert problem.excitation(weights)[:, 0] == pytest.approx(rate, abs=0.01 * rate.max())
+    assert (problem.integrals @ weights[0]).sum() == pytest.approx(total, rel=0.005)
+    assert pairwise_excitation(problem, kernel, int(rate.argmax())) == pytest.approx(rate.max(), rel=0.002)
+    ordinary, _ = dense_kernel(make_problem(town, np.ones(6), "min"), *kernel)
+    assert ordinary.sum() > 1.3 * rate.sum()
+
+
+def dense_background(problem, values):
+    """The rate at each event, and its integral, day by day and part by part."""
+    events, city, calendar = problem.events, problem.city, problem.calendar
+
+    def rate(day):
+        week = calendar.week(day)
+        begun = calendar.week_start(week)
+        weight = np.exp((events.day - begun) / 365.25) / 365.25 * (events.day < begun)
+        recent = [np.bincount(events.part, weight, city.n_parts) / city.share]
+        for width in (0.8, 2.5):
+            dx, dy = city.column[:, None] - events.x, city.row[:, None] - events.y
+            across, up = (special.ndtr((d + 1) / width) - special.ndtr(d / width) for d in (dx, dy))
+            recent.append(across * up @ weight)
+        level = (
+            values["level"] * (1 - values["slow"].sum() * (1 - np.exp(-begun / 365.25)))
+            + values["slow"] @ recent
+        )
+        rhythm = np.exp(calendar.slot_design @ values["rhythm_contrast"])
+        weekday = (events.start + pd.Timedelta(days=day)).day_of_week
+        trend = calendar.terms(np.array([week]))[0] @ values["time_effect"]
+        return (
+            level
+            * np.exp(values["wander"][city.district, calendar.period(week)] + trend)
+            * rhythm[weekday]
+            / rhythm.mean()
+        )
+
+    daily = np.array([rate(day) for day in range(int(events.days))])
+    return daily[events.day.astype(int), events.part], np.sum(daily @ city.share)
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_the_graph_matches_a_dense_likelihood(town, rates, full):
+    problem = make_problem(town, rates, "D", full)
+    pilot, rng = Pilot(problem, "numba"), np.random.default_rng(0)
+    for _ in range(2):
+        x = pilot.whitening.position(rng.normal(size=pilot.size))
+        values = pilot.density.expand(x)
+        excitation, triggered = dense_kernel(
+            problem, *(values[n] for n in ("branching_ratio", "decay_days", "spread_m"))
+        )
+        if full:
+            background, total = dense_background(problem, values)
+        else:
+            days = np.arange(problem.events.days)
+            pace = np.exp(values["lead_in"] * problem.calendar.terms(problem.calendar.week(days))[:, 0])
+            level = np.exp(values["log_level"])
+            background = level[problem.district] * pace[problem.events.day.astype(int)]
+            total = level @ town.area / 500**2 * pace.sum()
+        assert values["log_likelihood"] == pytest.approx(
+            np.log(background + excitation).sum() - total - triggered, abs=0.3
+        )
+    if not full:
+        logp, gradient = Density(pilot.model, "jax")(x)
+        assert logp == pytest.approx(pilot.density(x)[0])
+        assert gradient == pytest.approx(pilot.density(x)[1])
+
+
+def test_the_kernel_reproduces_the_spectrum_of_thinned_crime():
+    """Reports have the spectrum ρ² S + ρ(1 − ρ) of the true process's S, and so must the predictor."""
+    frequency, (branching, decay, rho) = np.linspace(0, 3, 20), (0.6, 4.0, 0.2)
+    true = np.abs(1 - branching / (1 + 1j * frequency * decay)) ** -2
+    s = Spectrum.of((branching, decay, 100.0), rho)
+    assert np.abs(1 - s.gain / (s.memory + 1j * frequency)) ** -2 == pytest.approx(rho * true + 1 - rho)
+    assert integrate.quad(lambda t: np.exp(-0.3 * t), 0, 5)[0] == pytest.approx(5 * s.mean_decay(0.3, 5))
+
+
+def test_moving_to_another_rate_leaves_the_reports_kernel_as_it_was():
+    kernel = np.array([0.5]), np.array([5.0]), np.array([150.0])
+    before, after = Spectrum.of(kernel, 0.2), Spectrum.of(at_other_rate(kernel, 1.5), 0.3)
+    assert np.r_[after.gain, after.memory] == pytest.approx(np.r_[before.gain, before.memory])
