@@ -8,6 +8,7 @@ goes through the grids from 5 x 5 to 100 x 100. Tables and the figure go to out/
 """
 
 import argparse
+import json
 import warnings
 from pathlib import Path
 
@@ -85,6 +86,7 @@ def bayesian_chances(thefts, city, places, cells):
         known = thefts[thefts["time"] < month]
         if i % 4 == 0:
             fit = model.fit(known, city, end=month, seed=SEED, progress=False)
+            print(f"Fitted to {month:%Y-%m-%d}; checks passed: {fit.diagnose().ok}", flush=True)
         expected = fit.forecast("MS", start=month, history=known).aggregate(cells).expected
         chances[month] = (1 - np.exp(-expected)).mean("draw").to_series()
     return pd.DataFrame(chances).T[cells.index]
@@ -92,13 +94,13 @@ def bayesian_chances(thefts, city, places, cells):
 
 def headline(folder, thefts, city, places):
     study = study_of(thefts, city, places, "hindsight")
-    flags = {method: study.flags(method, seed=SEED) for method in ("moving_average", "network")}
     chances = bayesian_chances(thefts, city, places, study.cells)
     chances.to_csv(OUT / "chances.csv")
     # Each month's threshold is the one that would have served best in the months forecast before it.
     hot = study.counts[-len(chances) :] > 0
     tested = range(len(chances) - len(study.months), len(chances))
     thresholds = [best_threshold(chances.to_numpy()[:month], hot[:month]) for month in tested]
+    flags = {method: study.flags(method, seed=SEED) for method in ("moving_average", "network")}
     flags["bayesian"] = chances.loc[study.months].ge(thresholds, axis=0)
     f1 = pd.DataFrame({name: study.score(own)["f1"] for name, own in flags.items()})
     show("headline", f1.assign(threshold=thresholds))

@@ -36,7 +36,7 @@ def screen(features: pd.DataFrame, include: Sequence[str] = ()) -> pd.DataFrame:
     if unnamed:
         warn(
             f"Left out {listed(unnamed)}: columns on race or ethnicity are used only when named. "
-            "To use them, list them in include=."
+            "List them in include=, or for LatentSEPP name the districts' columns in covariates=."
         )
     numeric = numeric.drop(columns=unnamed)
     if numeric.columns.empty:
