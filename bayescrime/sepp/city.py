@@ -14,6 +14,7 @@ from bayescrime.errors import InputError
 from bayescrime.geo import Grid
 from bayescrime.io.periods import parse_bound, window
 from bayescrime.prediction.forecaster import DAY
+from bayescrime.sepp.rounding import unrounded
 from bayescrime.sepp.spreading import spread
 
 MAX_EVENTS = 5_000_000
@@ -89,7 +90,8 @@ class Events:
         cls, placed: pd.DataFrame, grid: Grid, start: pd.Timestamp, end: pd.Timestamp, tick: pd.Timedelta
     ) -> Self:
         """From `geo.place_incidents`' rows in that window."""
-        x, y = placed["x"].to_numpy(), placed["y"].to_numpy()
+        district = placed["district"].to_numpy()
+        x, y = unrounded(placed[["x", "y"]].to_numpy(), district, grid.districts, grid.cell_size / 10).T
         return cls(
             start,
             (end - start) / DAY,
@@ -97,7 +99,7 @@ class Events:
             ((placed["time"].dt.floor(tick) - start) / DAY).to_numpy(copy=True),
             (x - grid.origin[0]) / grid.cell_size,
             (y - grid.origin[1]) / grid.cell_size,
-            grid.part_of(x, y, placed["district"].to_numpy()),
+            grid.part_of(x, y, district),
         )
 
     def __len__(self) -> int:

@@ -10,7 +10,7 @@ import pandas as pd
 from bayescrime import geo
 from bayescrime.errors import InputError
 from bayescrime.inference import interval
-from bayescrime.sepp.calendar import PERIOD_WEEKS, SEASON, TERMS, WEEKDAYS
+from bayescrime.sepp.calendar import PERIOD_WEEKS, SEASON, TERMS, WEEKDAYS, YEAR
 from bayescrime.sepp.predicting import fitted_days
 
 if TYPE_CHECKING:
@@ -38,7 +38,11 @@ def contagion(fit: "SEPPFit") -> Contagion:
     # The ratio cannot be negative, so its interval never holds zero. Without contagion it runs most of the way there.
     low, middle = np.quantile(fit.idata.central["branching_ratio"], [0.01, 0.5])
     values = {name: float(value) for name, value in interval(fit.draws("branching_ratio")).items()}
-    return Contagion(bool(low > 0.25 * middle), **values)
+    # Where the slow term is strong, a kernel picks up its share of the last few days even if dates are shuffled.
+    draws, problem = fit.process, fit.problem
+    s = draws.spectrum(np.average(problem.rates, weights=problem.reports))
+    leak = 2 * draws.slow.sum(axis=1, keepdims=True) / YEAR
+    return Contagion(bool(low > 0.25 * middle and np.mean(s.gain > leak) > 0.99), **values)
 
 
 def _named(name: str, draws: np.ndarray, prob: float) -> dict[str, np.ndarray]:

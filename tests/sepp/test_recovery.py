@@ -63,13 +63,18 @@ def test_coarse_records_and_one_busy_address_change_little(cities, town, quick):
 
 
 def test_shuffled_dates_leave_no_contagion_unless_the_background_is_too_plain(town, quick):
+    # About one report a month on each km², as in a real city's burglaries.
+    town = town.set_geometry(town.scale(2.5, 2.5, origin=tuple(town.total_bounds[:2])))
     reports = bc.simulate(
         town, crimes_per_day=8, reporting_rate=1, unevenness=1.0, spread_m=60, seed=1
     ).reported
-    shuffled = reports.assign(time=np.random.default_rng(1).permutation(reports["time"]))
-    fit = quick(shuffled, town)
-    assert mean(fit) < 0.03
-    assert "cannot tell contagion from none" in fit.summary().loc["branching_ratio", "note"]
+    means = []
+    for seed in range(3):
+        shuffled = reports.assign(time=np.random.default_rng(seed).permutation(reports["time"]))
+        fit = quick(shuffled, town, draws=60)
+        assert "cannot tell contagion from none" in fit.summary().loc["branching_ratio", "note"]
+        means.append(mean(fit))
+    assert np.mean(means) < 0.03
     with pytest.warns(bc.DataWarning, match="inflates the branching ratio"):
         assert mean(quick(shuffled, town, background="districts")) > 0.3
 
