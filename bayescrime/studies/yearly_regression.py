@@ -26,4 +26,4 @@ def regression_predictions(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*with no count", DataWarning)
         fit = model.fit(areas[["geometry"]].join(scores).assign(count=counts), seed=seed, progress=False)
-    return np.log1p(fit.predict().counts).mean("draw").sel(place=areas.index.to_numpy()).to_numpy()
+    return np.log1p(fit.predict().counts.sel(place=areas.index.to_numpy()).to_numpy()).mean(axis=0)
