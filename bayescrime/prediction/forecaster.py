@@ -1,5 +1,6 @@
 """What every forecaster looks like, and a base for those that give one number a cell."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -50,6 +51,9 @@ class Forecaster(Protocol):
 def window_end(start: pd.Timestamp, horizon: Horizon) -> pd.Timestamp:
     """The end of a window: ``horizon`` is a number of days or a pandas offset, such as "7D" or "MS"."""
     try:
+        # To pandas "1MS" means the next first of a month; to an analyst it means a month.
+        if isinstance(horizon, str) and (calendar := re.fullmatch(r"(\d*)\s*([MQY])[SE]?", horizon)):
+            horizon = pd.DateOffset(months=int(calendar[1] or 1) * {"M": 1, "Q": 3, "Y": 12}[calendar[2]])
         step = horizon * DAY if isinstance(horizon, Real) else pd.tseries.frequencies.to_offset(horizon)
         # To pandas "1W" means next Sunday; to an analyst it means seven days.
         end = start + (7 * step.n * DAY if isinstance(step, pd.offsets.Week) else step)

@@ -104,8 +104,8 @@ def _latent(knows: str | None, city: SimulatedCity, seed: int, effort: Effort) -
         "passed_checks": float(fit.diagnose().ok),
         "truth_covered": np.mean(covered),
     }
-    yield _audit(city, days, np.array(expected), np.array(plain)).assign_attrs(settings)
-    yield _audit(city, days, np.array(expected), np.array(balanced))
+    for selected in (plain, balanced):
+        yield _audit(city, days, np.array(expected), np.array(selected)).assign_attrs(settings)
 
 
 #: The models that each fit yields. Digits follow the paper: 1 sees all crime, 2 the reports, 3 rescales them.

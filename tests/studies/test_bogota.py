@@ -71,3 +71,13 @@ def test_boundaries_are_matched_by_name():
 def test_unknown_models_are_refused(tmp_path):
     with pytest.raises(InputError, match="S4"):
         bogota_study(tmp_path, models=["S4"])
+
+
+def test_the_survey_gives_a_low_reporting_district_its_hotspots_back(tmp_path):
+    models = ["M2", "L-survey-balanced"]
+    study = bogota_study(tmp_path, runs=1, models=models, draws=50, every=32, **SHORT)
+    summary, selected = study.summary(), study.audit().table()["selected"]
+    assert study.audit().data.sizes["case"] == 6
+    assert selected["L-survey-balanced", "Usaquén"] > selected["M2", "Usaquén"]
+    assert summary.loc["L-survey-balanced", "misplaced"] < summary.loc["M2", "misplaced"]
+    assert study.fitted().loc["L-survey-balanced", "passed_checks"] == 0
