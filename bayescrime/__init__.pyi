@@ -8,7 +8,10 @@ from .errors import DataWarning as DataWarning
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
 from .evaluation import backtest as backtest
+from .evaluation import compare as compare
+from .evaluation import cross_validate as cross_validate
 from .evaluation import equity_audit as equity_audit
+from .evaluation import hold_out as hold_out
 from .geo import Grid as Grid
 from .geo import count_incidents as count_incidents
 from .inference import Prior as Prior

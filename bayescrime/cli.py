@@ -27,9 +27,7 @@ def _printable(message: object) -> str:
 def _plain_messages() -> Iterator[None]:
     """Warnings and the user's own errors as one line each. A fault of ours keeps its traceback."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: typer.echo(
-            f"Warning: {_printable(message)}", err=True
-        )
+        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {_printable(message)}", err=True)
         for category in (DataWarning, FitWarning):
             warnings.simplefilter("default", category)
         try:
@@ -118,6 +116,4 @@ def bogota(
     with _plain_messages():
         from bayescrime.studies import bogota_study
 
-        _print(
-            str(bogota_study(out, **{name: value for name, value in options.items() if value is not None}))
-        )
+        _print(str(bogota_study(out, **{name: value for name, value in options.items() if value is not None})))

@@ -35,9 +35,7 @@ def features(city):
         for memory in (8, 25, 80):
             past = reports.span(today - 8 * memory, today)
             weight = np.exp((reports.day[past] - today) / memory) / memory
-            columns += [
-                spread(grid, reports.x[past], reports.y[past], weight, sd, sd) for sd in (130.0, 300.0)
-            ]
+            columns += [spread(grid, reports.x[past], reports.y[past], weight, sd, sd) for sd in (130.0, 300.0)]
         rescaled = np.column_stack(columns) / rate
         days.append(np.hstack([rescaled, rescaled * rate, rescaled * np.log(rescaled[:, :1])]))
     return np.array(days, np.float32)

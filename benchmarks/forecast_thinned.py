@@ -32,9 +32,7 @@ def main():
         }
         if not options.baselines_only:
             latent = bc.LatentSEPP(reporting=bc.Reporting.known(rates))
-            methods["Latent"] = Kept(
-                latent, options.out / f"{name}-Latent-fit.nc", {"chains": 1, "draws": 200}
-            )
+            methods["Latent"] = Kept(latent, options.out / f"{name}-Latent-fit.nc", {"chains": 1, "draws": 200})
         period = {"start": city.dates[1], "end": city.dates[2], "horizon": 30, "truth": incidents}
         result = joined(
             [

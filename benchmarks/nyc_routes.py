@@ -50,9 +50,7 @@ def main():
     )
     print(f"{len(routes):,} cells and slices have routes")
     recent = shootings[shootings["time"] >= "2012-03-01"]
-    study = routine_study(
-        recent, precincts, routes, start=START, end=END, train_days=options.train_days, seed=1
-    )
+    study = routine_study(recent, precincts, routes, start=START, end=END, train_days=options.train_days, seed=1)
     OUT.mkdir(parents=True, exist_ok=True)
     study.curves().to_csv(OUT / "curves.csv")
     study.plot().savefig(OUT / "surveillance.png", dpi=130)

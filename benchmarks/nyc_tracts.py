@@ -33,9 +33,7 @@ OUT = Path("out/nyc_tracts")
 def read_checkins(folder):
     """The check-ins, whose first minute is 18:00 UTC on 3 April 2012."""
     checkins = pd.read_csv(folder / "checkins.csv.gz")
-    return checkins.assign(
-        time=pd.Timestamp("2012-04-03 17:59Z") + pd.to_timedelta(checkins["minute"], "min")
-    )
+    return checkins.assign(time=pd.Timestamp("2012-04-03 17:59Z") + pd.to_timedelta(checkins["minute"], "min"))
 
 
 def feature_groups(folder, tracts):
@@ -97,9 +95,7 @@ def main():
     study = FeatureStudy(tracts, groups, **YEARS, seed=1)
     if "trees" in parts:
         before, after = (np.log1p(tracts[column]) for column in YEARS.values())
-        print(
-            f"Next-year R² of 2014's own count: {1 - ((after - before) ** 2).mean() / after.var(ddof=0):.3f}"
-        )
+        print(f"Next-year R² of 2014's own count: {1 - ((after - before) ** 2).mean() / after.var(ddof=0):.3f}")
         show("trees", study.compare(SETS))
     if "regression" in parts:
         with_census = {name: own for name, own in SETS.items() if "census" in own}
@@ -110,9 +106,7 @@ def main():
         study.plot_features().savefig(OUT / "features.png", dpi=130)
         apart = FeatureStudy(tracts, groups, **YEARS, blocks="ntacode", seed=1)
         show("neighbourhoods_held_out", apart.compare({"everything": list(groups)}, ["gradient_boosting"]))
-        race = census_features(tracts, population="poptot", shares=RACE, diversity={"ethnic": RACE}).iloc[
-            :, 2:
-        ]
+        race = census_features(tracts, population="poptot", shares=RACE, diversity={"ethnic": RACE}).iloc[:, 2:]
         named = FeatureStudy(tracts, groups | {"race": race}, **YEARS, include=list(race), seed=1)
         show("cost_of_leaving_out_race", named.cost_of_leaving_out("race"))
 

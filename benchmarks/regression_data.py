@@ -51,9 +51,7 @@ def nsw_postcodes(data, offence):
 
 def nyc_tracts(data):
     tracts = io.read_areas(data / "nyc/tracts.geojson", id="geoid")
-    formula = (
-        "vehicle_thefts_2015 ~ log(poptot) + I(poor / poptot) + I(african / poptot) + I(hispanic / poptot)"
-    )
+    formula = "vehicle_thefts_2015 ~ log(poptot) + I(poor / poptot) + I(african / poptot) + I(hispanic / poptot)"
     return tracts, {"formula": formula, "population": "poptot"}
 
 
@@ -64,9 +62,7 @@ def us_counties(data):
     return counties, {"formula": formula, "population": "PO90", "years": 3}
 
 
-def simulated(
-    size, rng, *, covariates=2, family="poisson", mean_count=10.0, kernel="root_exponential", **scales
-):
+def simulated(size, rng, *, covariates=2, family="poisson", mean_count=10.0, kernel="root_exponential", **scales):
     """Square areas scattered over 100 km, with counts from the model. Returns them and the true slopes."""
     values = {"noise_sd": 0.25, "spatial_sd": 0.5, "lengthscale_m": 15_000.0} | scales
     xy = rng.uniform(0, 100_000, (size, 2)) + np.array([450_000, 5_000_000])
@@ -81,9 +77,7 @@ def simulated(
     noise = np.log(rng.gamma(shape, 1 / shape, size)) if family == "negative_binomial" else noise
     mean = residents / 2000 * mean_count * np.exp(x @ beta + spatial + noise)
     count = mean.round().clip(1) if family == "gaussian" else rng.poisson(mean)
-    columns = {"count": count, "residents": residents, "truth": mean} | {
-        f"x{i}": c for i, c in enumerate(x.T)
-    }
+    columns = {"count": count, "residents": residents, "truth": mean} | {f"x{i}": c for i, c in enumerate(x.T)}
     half = 20_000 / size**0.5
     areas = gpd.GeoDataFrame(columns, geometry=shapely.box(*(xy - half).T, *(xy + half).T), crs=32632)
     formula = "count ~ " + " + ".join(f"x{i}" for i in range(covariates))

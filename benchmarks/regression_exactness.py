@@ -28,14 +28,10 @@ for number, (name, case) in enumerate(CASES.items()):
     for sampler in ("auto", "nuts"):
         with measured() as cost:
             draws = arguments.draws if sampler == "nuts" else None
-            fits.append(
-                RateRegression(**settings).fit(areas, sampler=sampler, draws=draws, seed=1, progress=False)
-            )
+            fits.append(RateRegression(**settings).fit(areas, sampler=sampler, draws=draws, seed=1, progress=False))
         seconds.append(cost.seconds)
     scales = [name for name in fits[0].headline if name != "beta"]
-    shift, width = gaps(
-        *(np.column_stack([f.draws("beta"), *(np.log(f.draws(s)) for s in scales)]) for f in fits)
-    )
+    shift, width = gaps(*(np.column_stack([f.draws("beta"), *(np.log(f.draws(s)) for s in scales)]) for f in fits))
     expected = [fit.predict().expected.values for fit in fits]
     area_shift, area_width = gaps(*np.log(expected))
     rows[name] = {

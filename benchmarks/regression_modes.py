@@ -30,9 +30,7 @@ def log_evidence(fit, lengthscale):
     gram[..., :-1, :-1] += setup.coefficients.precision({})
     pivots = np.linalg.cholesky(gram).diagonal(axis1=2, axis2=3)
     logs = -0.5 * (np.log(variance).sum(axis=2) + pivots[..., -1] ** 2) - np.log(pivots[..., :-1]).sum(axis=2)
-    return special.logsumexp(
-        logs + log_prior(fit, "noise_sd", NOISE_SDS)[:, None] + log_prior(fit, "spatial_sd", SDS)
-    )
+    return special.logsumexp(logs + log_prior(fit, "noise_sd", NOISE_SDS)[:, None] + log_prior(fit, "spatial_sd", SDS))
 
 
 arguments = options(__doc__, seeds=4)

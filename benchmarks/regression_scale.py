@@ -12,9 +12,7 @@ from bayescrime.regression import RateRegression
 arguments = options(__doc__, areas=50_000)
 warnings.simplefilter("ignore", DataWarning)
 tracts, by_rate = nyc_tracts(arguments.data)
-large, settings, beta = simulated(
-    arguments.areas, np.random.default_rng(1), mean_count=3.0, lengthscale_m=5000.0
-)
+large, settings, beta = simulated(arguments.areas, np.random.default_rng(1), mean_count=3.0, lengthscale_m=5000.0)
 cases = {
     "NYC tracts, rates": (tracts, by_rate),
     "NYC tracts, counts": (tracts, {"formula": "vehicle_thefts_2015 ~ log1p(poptot)"}),

@@ -39,14 +39,10 @@ def hsgp(areas, settings):
     km, design, count, offset = arrays(areas)
     level = np.log(count.sum() / np.exp(offset).sum())
     with pm.Model():
-        beta = pm.Normal(
-            "beta", np.r_[level, np.zeros(design.shape[1] - 1)], np.r_[2.5, np.ones(design.shape[1] - 1)]
-        )
+        beta = pm.Normal("beta", np.r_[level, np.zeros(design.shape[1] - 1)], np.r_[2.5, np.ones(design.shape[1] - 1)])
         noise, spatial = pm.LogNormal("noise_sd", -1.4, 0.92), pm.LogNormal("spatial_sd", -0.8, 0.88)
         covariance = spatial**2 * pm.gp.cov.Matern32(2, pm.LogNormal("lengthscale", np.log(15), 1.1))
-        mean = (
-            design @ beta + offset + pm.gp.HSGP(m=[22, 22], c=1.5, cov_func=covariance).prior("field", X=km)
-        )
+        mean = design @ beta + offset + pm.gp.HSGP(m=[22, 22], c=1.5, cov_func=covariance).prior("field", X=km)
         if settings["family"] == "gaussian":
             pm.Normal("y", mean, noise, observed=np.log(count))
         else:
@@ -81,9 +77,7 @@ def dense_emcee(areas, settings):
     km, design, count, offset = arrays(areas)
     squares, gap, start = cdist(km, km, "sqeuclidean"), np.log(count) - offset, time.process_time()
     for _ in range(200):
-        root = linalg.cholesky(
-            0.25 * np.exp(-squares / 450) + 0.06 * np.eye(len(km)), lower=True, check_finite=False
-        )
+        root = linalg.cholesky(0.25 * np.exp(-squares / 450) + 0.06 * np.eye(len(km)), lower=True, check_finite=False)
         linalg.solve_triangular(root, gap - design.sum(axis=1), lower=True, check_finite=False)
     seconds, size = 1500 * (time.process_time() - start), design.shape[1] + 3
     ensemble = emcee.EnsembleSampler(200, size, lambda x: -0.5 * (x**2).sum(axis=1), vectorize=True)

@@ -25,9 +25,4 @@ if __name__ == "__main__":
     areas, settings = nsw_postcodes(arguments.data, "dv_assault")
     blocked = cross_validate(RateRegression(**settings), areas, blocks=True, seed=0, n_jobs=arguments.jobs)
     validations = study.folds | {"default, 2013-2017, blocks": blocked}
-    print(
-        pd.concat({name: v.scores() for name, v in validations.items()})
-        .xs("test", level="set")
-        .round(3)
-        .to_string()
-    )
+    print(pd.concat({name: v.scores() for name, v in validations.items()}).xs("test", level="set").round(3).to_string())

@@ -24,6 +24,8 @@ from bayescrime.sepp.simulation import background_points, descend, random_surfac
 KERNEL = ["branching_ratio", "decay_days", "spread_m"]
 DAYS = 730
 REPLAYS = 6000
+# The default priors were chosen on the cities numbered below this.
+FIRST_CITY = 200
 
 
 def make_districts(rng):
@@ -104,9 +106,7 @@ def calibrate(number, branching):
 
     # With one citywide rate. Totals hardly depend on the kernel, so short chains do.
     rate = survey["reported"].sum() / 1200
-    model = bc.LatentSEPP(
-        cell_size=500, reporting=bc.Reporting.overall(rate, np.sqrt(rate * (1 - rate) / 1200))
-    )
+    model = bc.LatentSEPP(cell_size=500, reporting=bc.Reporting.overall(rate, np.sqrt(rate * (1 - rate) / 1200)))
     options = {"start": city.start, "end": end, "draws": 200, "chains": 2, "seed": number, "progress": False}
     with warnings.catch_warnings(action="ignore", category=bc.FitWarning):
         dark = model.fit(city.reported, city.districts, **options).dark_figure()
@@ -129,7 +129,7 @@ def main():
     options = parser.parse_args()
     ratios = np.resize(np.linspace(0.1, 0.8, 8), options.cities)
     table = pd.DataFrame(
-        [kept(options.out / f"{n}.json", calibrate, n, ratio) for n, ratio in enumerate(ratios)]
+        [kept(options.out / f"{n}.json", calibrate, n, ratio) for n, ratio in enumerate(ratios, FIRST_CITY)]
     )
     table["error"] = table["branching_ratio_mean"] - table["branching_ratio"]
     table["pooled"] = table[[f"{name}_covered" for name in KERNEL]].mean(axis=1)

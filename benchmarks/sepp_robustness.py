@@ -32,14 +32,10 @@ def alter(number, branching):
     plain = fit(reports)
     coarse = fit(reports.assign(time=reports["time"].dt.floor("D")).set_geometry(reports.set_precision(100)))
     heaped = fit(
-        reports.set_geometry(
-            reports.geometry.where(rng.random(len(reports)) > 0.05, reports.geometry.iloc[0])
-        )
+        reports.set_geometry(reports.geometry.where(rng.random(len(reports)) > 0.05, reports.geometry.iloc[0]))
     )
     # Points trade places within their district, and all get other times.
-    elsewhere = reports.groupby("district").geometry.transform(
-        lambda points: rng.permutation(points.to_numpy())
-    )
+    elsewhere = reports.groupby("district").geometry.transform(lambda points: rng.permutation(points.to_numpy()))
     times = city.start + pd.to_timedelta(rng.uniform(0, 500, len(reports)), "D")
     moved = fit(reports.assign(time=times).set_geometry(elsewhere, crs=reports.crs))
 

@@ -49,9 +49,7 @@ def show(name, table):
 
 def published_f1(folder):
     table = pd.read_csv(folder / "published_scores_by_algorithm.csv")
-    table = table.assign(
-        size=np.sqrt(table["grid"]).astype(int), method=table["Algorithm"].map(AUTHORS_NAMES)
-    )
+    table = table.assign(size=np.sqrt(table["grid"]).astype(int), method=table["Algorithm"].map(AUTHORS_NAMES))
     return table.dropna(subset="method").set_index(["size", "method"])["F1"].sort_index()
 
 
@@ -92,16 +90,27 @@ def bayesian_chances(thefts, city, places, cells):
     return pd.DataFrame(chances).T[cells.index]
 
 
+def earlier_thresholds(chances, hot):
+    """The threshold that served best in these months, and half the F1 that it reached.
+
+    A calibrated cell raises F1 when its chance is over half of F1, so the second estimates the same level. It is
+    steadier, because F1 is flat near its peak.
+    """
+    best = best_threshold(chances, hot)
+    flagged = chances >= best
+    return best, (flagged & hot).sum() / (flagged.sum() + hot.sum())
+
+
 def headline(folder, thefts, city, places):
     study = study_of(thefts, city, places, "hindsight")
     chances = bayesian_chances(thefts, city, places, study.cells)
     chances.to_csv(OUT / "chances.csv")
-    # Each month's threshold is the one that would have served best in the months forecast before it.
     hot = study.counts[-len(chances) :] > 0
     tested = range(len(chances) - len(study.months), len(chances))
-    thresholds = [best_threshold(chances.to_numpy()[:month], hot[:month]) for month in tested]
+    direct, thresholds = np.transpose([earlier_thresholds(chances.to_numpy()[:month], hot[:month]) for month in tested])
     flags = {method: study.flags(method, seed=SEED) for method in ("moving_average", "network")}
     flags["bayesian"] = chances.loc[study.months].ge(thresholds, axis=0)
+    flags["bayesian_direct_threshold"] = chances.loc[study.months].ge(direct, axis=0)
     f1 = pd.DataFrame({name: study.score(own)["f1"] for name, own in flags.items()})
     show("headline", f1.assign(threshold=thresholds))
     print(json.dumps(f1.mean().round(4).to_dict()))
@@ -132,10 +141,7 @@ def sweep(folder, thefts, city, places):
     published = published_f1(folder)
     show(
         "sweep",
-        pd.DataFrame({"ours": scores["f1"], "published": published})
-        .unstack()
-        .swaplevel(axis=1)
-        .sort_index(axis=1),
+        pd.DataFrame({"ours": scores["f1"], "published": published}).unstack().swaplevel(axis=1).sort_index(axis=1),
     )
     sweep_figure(scores["f1"], published).savefig(OUT / "sweep.png", dpi=130)
 
@@ -143,9 +149,7 @@ def sweep(folder, thefts, city, places):
 def main():
     parts = {"headline": headline, "methods": methods, "sweep": sweep}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "--data", type=Path, required=True, help="the taoyuan folder, or the one that holds it"
-    )
+    parser.add_argument("--data", type=Path, required=True, help="the taoyuan folder, or the one that holds it")
     parser.add_argument("--only", choices=parts, default="headline")
     options = parser.parse_args()
     folder = options.data / "taoyuan" if (options.data / "taoyuan").is_dir() else options.data

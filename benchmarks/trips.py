@@ -104,8 +104,7 @@ def main():
         "cpu_us_per_trip": 1e6 * per_trip,
         "sjoin_cpu_us_per_trip": 1e6 * peer_per_trip,
         "times_faster": peer_per_trip / per_trip,
-        "disagreement": np.abs(found.to_numpy()[:, :4] - expected.to_numpy()).sum()
-        / expected.to_numpy().sum(),
+        "disagreement": np.abs(found.to_numpy()[:, :4] - expected.to_numpy()).sum() / expected.to_numpy().sum(),
     }
     print(json.dumps({name: float(f"{value:.3g}") for name, value in result.items()}))
 

@@ -30,9 +30,7 @@ NAMES = [MARKUP, FORMULA, "Usaquén", "07", r"$\frac{$", "</script>", *"abcdef"]
 DISTRICTS = gpd.GeoDataFrame(
     {"name": NAMES, "people": 5000, "rent": np.linspace(1, 2, 12)},
     geometry=[
-        shapely.box(x, y, x + 1000, y + 1000)
-        for x in 585e3 + 1000 * np.arange(4)
-        for y in 4510e3 + 1000 * np.arange(3)
+        shapely.box(x, y, x + 1000, y + 1000) for x in 585e3 + 1000 * np.arange(4) for y in 4510e3 + 1000 * np.arange(3)
     ],
     crs=32618,
 )
@@ -94,9 +92,7 @@ def write_inputs(folder, crimes, spec):
     DISTRICTS.to_file(folder / "districts.gpkg")
     pd.DataFrame({"district": NAMES, "rate": 0.3}).to_csv(folder / "survey.csv", index=False)
     points = crimes.to_crs(4326).geometry
-    pd.DataFrame({"when": crimes["time"], "lon": points.x, "lat": points.y}).to_csv(
-        folder / "crimes.csv", index=False
-    )
+    pd.DataFrame({"when": crimes["time"], "lon": points.x, "lat": points.y}).to_csv(folder / "crimes.csv", index=False)
     (folder / "spec.toml").write_text(SOURCES + spec)
     return folder / "spec.toml"
 
@@ -127,19 +123,12 @@ def test_a_run_writes_what_its_record_lists(finished, crimes):
     _, out = finished
     record = json.loads((out / "run.json").read_text())
     assert {*record["files"], "run.json"} == {path.name for path in out.iterdir()}
-    assert {"fit.nc", "map.png", "reported_and_true.png", "briefing.html", "diagnostics.html"} < {
-        *record["files"]
-    }
-    assert (
-        record["input_sha256"]["crimes.csv"]
-        == hashlib.sha256((out / "../crimes.csv").read_bytes()).hexdigest()
-    )
+    assert {"fit.nc", "map.png", "reported_and_true.png", "briefing.html", "diagnostics.html"} < {*record["files"]}
+    assert record["input_sha256"]["crimes.csv"] == hashlib.sha256((out / "../crimes.csv").read_bytes()).hexdigest()
     assert (record["seed"], record["passed_checks"]) == (1, True)
     assert record["incident_rows"] == {"read": len(crimes), "used": len(crimes)}
     assert record["versions"]["pandas"] == pd.__version__
-    np.testing.assert_allclose(
-        bc.read_table(out / "summary.xlsx")["mean"], bc.load(out / "fit.nc").summary()["mean"]
-    )
+    np.testing.assert_allclose(bc.read_table(out / "summary.xlsx")["mean"], bc.load(out / "fit.nc").summary()["mean"])
 
 
 def test_names_stay_text_in_every_output(finished):
@@ -165,11 +154,7 @@ def test_a_messy_copy_of_the_inputs_gives_the_same_posterior(finished, crimes, t
         tmp_path / "survey.csv", sep=";", index=False, encoding="utf-16"
     )
     feet = crimes.to_crs(2263).geometry
-    utc = (
-        crimes["time"]
-        .dt.tz_localize("America/New_York", ambiguous=True, nonexistent="NaT")
-        .dt.tz_convert("UTC")
-    )
+    utc = crimes["time"].dt.tz_localize("America/New_York", ambiguous=True, nonexistent="NaT").dt.tz_convert("UTC")
     # An hour that the clocks skipped has no UTC time, and stays as the local one.
     rows = pd.DataFrame({"WHEN": utc.dt.strftime("%Y-%m-%dT%H:%M:%SZ").fillna(crimes["time"].astype(str))})
     rows = rows.assign(E=feet.x, N=feet.y).sample(frac=1, random_state=0)
@@ -180,9 +165,7 @@ def test_a_messy_copy_of_the_inputs_gives_the_same_posterior(finished, crimes, t
     )
 
     assert "2 with an impossible date" in run(spec).stderr
-    pd.testing.assert_frame_equal(
-        bc.load(tmp_path / "out/fit.nc").summary(), bc.load(clean / "fit.nc").summary()
-    )
+    pd.testing.assert_frame_equal(bc.load(tmp_path / "out/fit.nc").summary(), bc.load(clean / "fit.nc").summary())
     tally = json.loads((tmp_path / "out/run.json").read_text())["incident_rows"]
     assert tally == {
         "read": len(crimes) + 4,
@@ -197,9 +180,7 @@ def capped(*arguments):
     """The installed command, with 1.5 GB of memory and 30 seconds of CPU."""
     limits = ["bash", "-c", 'ulimit -d 1500000 -t 30 && exec "$@"', "-"]
     threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
-    return subprocess.run(
-        [*limits, COMMAND, *arguments], capture_output=True, text=True, env=os.environ | threads
-    )
+    return subprocess.run([*limits, COMMAND, *arguments], capture_output=True, text=True, env=os.environ | threads)
 
 
 def test_a_stray_point_on_another_continent_costs_nothing(crimes, tmp_path):
@@ -211,9 +192,7 @@ def test_a_stray_point_on_another_continent_costs_nothing(crimes, tmp_path):
 
 
 def test_a_cell_of_one_metre_is_refused_with_a_size_that_works(crimes, tmp_path):
-    result = capped(
-        "run", write_inputs(tmp_path, crimes, POINT_PROCESS.replace("500", "1")), "--out", tmp_path / "out"
-    )
+    result = capped("run", write_inputs(tmp_path, crimes, POINT_PROCESS.replace("500", "1")), "--out", tmp_path / "out")
     assert result.returncode == 1
     [line] = result.stderr.splitlines()
     assert line.startswith("Error: [model]")
@@ -321,17 +300,13 @@ def test_a_fit_is_kept_when_its_outputs_cannot_be_made(crimes, tmp_path):
 
 def test_a_wide_table_becomes_a_count(tmp_path):
     DISTRICTS.to_file(tmp_path / "districts.gpkg")
-    (tmp_path / "wide.csv").write_text(
-        "Area,Offence,Dec 2015,Jan 2016,Feb 2016\n7,Theft,1,2,4\n7,Fraud,9,9,9\n"
-    )
+    (tmp_path / "wide.csv").write_text("Area,Offence,Dec 2015,Jan 2016,Feb 2016\n7,Theft,1,2,4\n7,Fraud,9,9,9\n")
     table = {"path": "wide.csv", "id": "area", "where": {"Offence": "theft"}, "absent": 0}
     spec = {
         "areas": {"path": "districts.gpkg", "id": "name"},
         "tables": [table | {"count": {"name": "n", "start": 2016}}],
     }
-    areas = gather(
-        parse_spec(spec | {"model": {"kind": "rate_regression", "formula": "n ~ 1"}}), tmp_path
-    ).areas
+    areas = gather(parse_spec(spec | {"model": {"kind": "rate_regression", "formula": "n ~ 1"}}), tmp_path).areas
     assert areas["n"]["07"] == areas["n"].sum() == 6
 
 

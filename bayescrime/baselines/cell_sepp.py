@@ -51,9 +51,7 @@ def fit_cells(history: History) -> CellProcess:
         intensity = level + height * total
         children = height * (total / intensity).sum()
         lags = height * (moment / intensity).sum() - head_start * children
-        return np.r_[
-            update_trigger(children, lags, age, rate), np.bincount(cell, level / intensity) / history.days
-        ]
+        return np.r_[update_trigger(children, lags, age, rate), np.bincount(cell, level / intensity) / history.days]
 
     fitted = converge(update, np.r_[0.2, 0.1, np.bincount(cell) / history.days])
     background[used] = fitted[2:]

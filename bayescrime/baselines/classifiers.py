@@ -52,9 +52,7 @@ class MonthlyDesign:
 
     def examples(self, counts: np.ndarray, months: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
         """The rows for each of those months, stacked, and whether each cell then had an incident."""
-        pairs = [
-            (self.rows(counts[:month]), counts[month, self.cells(counts[:month])] > 0) for month in months
-        ]
+        pairs = [(self.rows(counts[:month]), counts[month, self.cells(counts[:month])] > 0) for month in months]
         return np.vstack([rows for rows, _ in pairs]), np.concatenate([hot for _, hot in pairs])
 
 

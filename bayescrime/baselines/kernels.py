@@ -22,9 +22,7 @@ def spread(grid: Grid, x: Floats, y: Floats, weight: Floats, sd_x: float, sd_y: 
 
 
 @numba.njit(cache=True)
-def _rasterise(
-    x: Floats, y: Floats, weight: Floats, sd_x: float, sd_y: float, rows: int, columns: int
-) -> Floats:
+def _rasterise(x: Floats, y: Floats, weight: Floats, sd_x: float, sd_y: float, rows: int, columns: int) -> Floats:
     raster, across, up = np.zeros((rows, columns)), np.empty(columns), np.empty(rows)
     for i in range(len(x)):
         left, right = _masses(x[i], sd_x, across)

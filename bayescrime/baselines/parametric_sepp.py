@@ -63,9 +63,7 @@ class ParametricSEPP(PointForecaster):
             # The offspring that go furthest are the likeliest to leave the city unseen.
             share = inside(sd_x, sd_y)
             seen = 1 + np.log(np.array([inside(1.05 * sd_x, sd_y), inside(sd_x, 1.05 * sd_y)]) / share) / 0.05
-            sds = np.sqrt(squares / np.maximum(children * seen, 1e-300)).clip(
-                self.min_spread_m, self.max_distance_m
-            )
+            sds = np.sqrt(squares / np.maximum(children * seen, 1e-300)).clip(self.min_spread_m, self.max_distance_m)
             return np.r_[max(len(age) - children, 1) / history.days, kept / share, rate, sds]
 
         start = np.array([len(age) / history.days / 2, 0.5, 0.1, *[2 * self.min_spread_m] * 2])

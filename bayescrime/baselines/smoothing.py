@@ -94,9 +94,7 @@ def squared_errors(history: History, memories: Floats) -> Floats:
     cells = len(history.grid.cells)
     cell_days, count = np.unique(day * cells + history.cell, return_counts=True)
     count_squares = np.bincount(cell_days // cells, count**2, days)
-    products = np.array(
-        [np.bincount(day, decayed_past(day * 1.0, history.cell, 1 / m)[0], days) for m in memories]
-    )
+    products = np.array([np.bincount(day, decayed_past(day * 1.0, history.cell, 1 / m)[0], days) for m in memories])
     fade, squares, error = np.exp(-1 / memories), np.zeros(len(memories)), np.zeros(len(memories))
     for today in range(1, days):
         squares = fade**2 * (squares + 2 * products[:, today - 1] + count_squares[today - 1])

@@ -52,9 +52,7 @@ def tune(rules: Iterable[Rule], history: History) -> Floored:
             expected = rule(history.before(first), last - first)
             shares.append(expected[history.cell[history.span(first, last)]] / (expected.sum() or 1))
         share = np.concatenate(shares)
-        best = minimize_scalar(
-            lambda floor: -np.log((1 - floor) * share + floor * even).sum(), bounds=(LEAST_FLOOR, 1)
-        )
+        best = minimize_scalar(lambda floor: -np.log((1 - floor) * share + floor * even).sum(), bounds=(LEAST_FLOOR, 1))
         return best.fun, Floored(rule, float(best.x))
 
     tried = []

@@ -152,17 +152,13 @@ def _windows(
         periods.append((origin, until))
         origin = window_end(origin, step)
         if len(periods) > most:
-            raise InputError(
-                f"At most {most:,} origins are allowed here. Lengthen step= or raise cell_size=."
-            )
+            raise InputError(f"At most {most:,} origins are allowed here. Lengthen step= or raise cell_size=.")
     if not periods:
         raise InputError(f"No window of {horizon!r} fits between {origin} and {end}. Give an earlier start=.")
     windows = []
     for period in periods:
         first, last = ((time - outcome.start) / DAY for time in period)
-        districts = np.bincount(
-            outcome.district[outcome.span(first, last)], None, len(outcome.grid.districts)
-        )
+        districts = np.bincount(outcome.district[outcome.span(first, last)], None, len(outcome.grid.districts))
         windows.append(_Window(*period, outcome.counts(first, last), districts))
     return windows
 
@@ -182,9 +178,7 @@ def _forecast_block(
 ) -> list[dict[str, Any]]:
     """Fit at the first origin, and forecast and score each window."""
     first = windows[0].origin
-    fitted: Any = method.fit(
-        _before(known, first), grid.districts, end=first, seed=seed, progress=False, **options
-    )
+    fitted: Any = method.fit(_before(known, first), grid.districts, end=first, seed=seed, progress=False, **options)
     scale: dict[str, str] = {}
     rows = []
     for window in windows:

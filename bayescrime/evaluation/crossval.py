@@ -124,9 +124,7 @@ def _validate(
     return Validation(pd.concat([table for table, _ in results]), failed)
 
 
-def _fold(
-    model: RateRegression, rows: Rows, held: np.ndarray, fold: int, seed: int
-) -> tuple[pd.DataFrame, bool]:
+def _fold(model: RateRegression, rows: Rows, held: np.ndarray, fold: int, seed: int) -> tuple[pd.DataFrame, bool]:
     hidden = rows.table["area"].isin(held).to_numpy()
     train, settings = rows.hiding(hidden), Settings("auto", None, 4, seed + fold, "numba", False)
     plain = RateRegression(

@@ -44,9 +44,7 @@ def equity_audit(
     if not forecasts or not truths:
         raise InputError("An audit needs at least one forecast and one truth.")
     if not all(isinstance(one, Prediction | pd.Series) for one in truths):
-        raise InputError(
-            "truth= must be a Prediction, or a Series of counts by place: one column of a table."
-        )
+        raise InputError("truth= must be a Prediction, or a Series of counts by place: one column of a table.")
     if any(isinstance(one, Prediction) and one.of != "true" for one in truths):
         warn("truth= is of reported crime, so this audit cannot show the effects of under-reporting.")
     audits = []
@@ -97,9 +95,7 @@ def audit_cases(
     codes, names = pd.factorize(district, sort=True, use_na_sentinel=False)
     shape = len(level), len(names)
 
-    def by_district(
-        where: NDArray[np.bool_], weights: Floats | None = None
-    ) -> tuple[tuple[str, str], Floats]:
+    def by_district(where: NDArray[np.bool_], weights: Floats | None = None) -> tuple[tuple[str, str], Floats]:
         case, place = np.nonzero(where)
         sums = np.zeros(shape)
         np.add.at(sums, (case, codes[place]), 1 if weights is None else weights[where])

@@ -30,9 +30,7 @@ def pooled(
     quantile = stats.t.ppf((1 + prob) / 2, batches - 1)
     if together:
         rng = np.random.default_rng(0)
-        largest = np.abs(rng.normal(size=(4000, batches)) @ (residuals / np.maximum(length, 1e-12))).max(
-            axis=1
-        )
+        largest = np.abs(rng.normal(size=(4000, batches)) @ (residuals / np.maximum(length, 1e-12))).max(axis=1)
         quantile = np.quantile(largest / np.sqrt(rng.chisquare(batches - 1, 4000) / (batches - 1)), prob)
     margin = quantile * length * np.sqrt(batches / (batches - 1))
     return estimate, estimate - margin, estimate + margin

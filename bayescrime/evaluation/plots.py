@@ -83,15 +83,11 @@ def equity_figure(audit: EquityAudit, measure: str, districts: Sequence[object] 
         raise InputError(f"districts= names {listed(unknown)}, but the districts are {listed(known)}.")
     values, fair, label = measures[measure]
     values = values.sel(district=list(districts)).transpose("forecaster", "case", "district")
-    return dot_rows(
-        dict(zip(values["forecaster"].values, values.values, strict=True)), districts, label, fair
-    )
+    return dot_rows(dict(zip(values["forecaster"].values, values.values, strict=True)), districts, label, fair)
 
 
 @matplotlib.rc_context(STYLE)
-def dot_rows(
-    series: Mapping[str, np.ndarray], rows: Sequence[object], label: str, fair: float | None = None
-) -> Figure:
+def dot_rows(series: Mapping[str, np.ndarray], rows: Sequence[object], label: str, fair: float | None = None) -> Figure:
     """For each row and series, the mean and middle 95% of an array (case, row), with a line at ``fair``."""
     figure = Figure((8, 1.4 + len(rows) * max(0.25, 0.085 * len(series))), layout="constrained")
     ax, dots = figure.subplots(), []

@@ -13,11 +13,7 @@ from bayescrime.features.places import profile, quotients
 from bayescrime.geo import as_areas
 from bayescrime.io import time_resolution
 
-SLOTS = [
-    f"{days}_{hours}"
-    for days in ("weekday", "weekend")
-    for hours in ("night", "morning", "afternoon", "evening")
-]
+SLOTS = [f"{days}_{hours}" for days in ("weekday", "weekend") for hours in ("night", "morning", "afternoon", "evening")]
 _SLOT_SHARES = np.repeat([5, 2], 4) / 28
 # One or two visits are not a pattern.
 _FEWEST_POPULAR = 3
@@ -57,9 +53,7 @@ def checkin_features(
     checkins, x, y = with_coordinates(checkins, x, y)
     labels = {"venue": venue, "category": category}
     counts, visits, clocked = pd.DataFrame(index=areas.index), pd.Series(), False
-    for rows in batches(
-        checkins, areas, time=time, numbers={"x": x, "y": y}, labels=labels, dayfirst=dayfirst
-    ):
+    for rows in batches(checkins, areas, time=time, numbers={"x": x, "y": y}, labels=labels, dayfirst=dayfirst):
         kind = category_names(rows["category"]) if category else pd.Series("all", rows.index)
         faults = {"without a readable time": rows["time"].isna(), "without a category": kind.isna()}
         if venue:
@@ -71,11 +65,7 @@ def checkin_features(
             clock = rows["time"].iloc[point].dt
             slot = 4 * (clock.day_of_week >= 5) + clock.hour // 6
             seen = pd.DataFrame({"area": area, "venue": rows["venue"].array[point], "slot": slot.array})
-            visits = (
-                seen.value_counts(sort=False).add(visits, fill_value=0)
-                if len(visits)
-                else seen.value_counts()
-            )
+            visits = seen.value_counts(sort=False).add(visits, fill_value=0) if len(visits) else seen.value_counts()
     report(placer)
 
     total = counts.sum(axis=1).rename("checkins")
@@ -87,9 +77,7 @@ def checkin_features(
         busy = by_slot.to_numpy()
         popular = (busy >= _FEWEST_POPULAR) & (busy > busy.sum(axis=1, keepdims=True) * _SLOT_SHARES + 1e-9)
         home = by_slot.index.get_level_values("area")
-        columns = {
-            f"popular_{slot}": np.bincount(home, popular[:, i], len(areas)) for i, slot in enumerate(SLOTS)
-        }
+        columns = {f"popular_{slot}": np.bincount(home, popular[:, i], len(areas)) for i, slot in enumerate(SLOTS)}
         features.append(pd.DataFrame(columns, index=areas.index))
         venues = pd.Series(np.bincount(home, minlength=len(areas)), areas.index)
     return pd.concat([*features, quotients(total, venues, areas, population)], axis=1)

@@ -40,9 +40,7 @@ def lattice(city: gpd.GeoDataFrame, size: int, *, bounds: Sequence[float] | None
     cut = inside & ~shapely.contains(outline, boxes)
     boxes[cut] = shapely.intersection(boxes[cut], outline)
     # A parallel is curved in metres, so long edges need corners along the way.
-    cells = gpd.GeoDataFrame(
-        {"row": row, "column": column}, geometry=shapely.segmentize(boxes, 0.01), crs=4326
-    )
+    cells = gpd.GeoDataFrame({"row": row, "column": column}, geometry=shapely.segmentize(boxes, 0.01), crs=4326)
     return as_areas(cells[inside & (shapely.area(boxes) > 1e-10)].rename_axis("cell"))
 
 

@@ -51,9 +51,7 @@ def count_places(
     counts = pd.DataFrame({name: np.bincount(area, minlength=len(areas))}, index=areas.index, dtype=float)
     for column in as_list(sums):
         counts[column] = np.bincount(area, count_column(table, column, "sums"), len(areas))
-    return (
-        counts if kind is None else counts.join(cross_count(area, kind, areas.index).add_prefix(f"{name}_"))
-    )
+    return counts if kind is None else counts.join(cross_count(area, kind, areas.index).add_prefix(f"{name}_"))
 
 
 def venue_features(

@@ -91,9 +91,7 @@ def route_features(
     visits["person"] = pd.factorize(visits["person"])[0]
     if time_resolution(visits["time"]) in ("month", "day"):
         raise InputError("Routes need the time of day, but the posts have dates only. Check time=.")
-    learnt = (
-        visits["time"].max() + pd.Timedelta(seconds=1) if learn_until is None else pd.Timestamp(learn_until)
-    )
+    learnt = visits["time"].max() + pd.Timedelta(seconds=1) if learn_until is None else pd.Timestamp(learn_until)
     if visits["time"].min() >= learnt:
         raise InputError(f"No post is earlier than learn_until={learn_until!r}.")
 

@@ -66,9 +66,7 @@ def as_areas(frame: gpd.GeoDataFrame, *, crs: Any = None) -> gpd.GeoDataFrame:
     if empty.all():
         raise InputError(f"None of the {len(frame):,} rows has a polygon. Areas must be boundaries.")
     if empty.any():
-        warn(
-            f"Left out {empty.sum():,} of {len(frame):,} rows with no polygon: {listed(frame.index[empty])}."
-        )
+        warn(f"Left out {empty.sum():,} of {len(frame):,} rows with no polygon: {listed(frame.index[empty])}.")
     table = pd.DataFrame(frame).rename(columns={frame.active_geometry_name: "geometry"})
     areas = gpd.GeoDataFrame(table.assign(geometry=shapes)[~empty], geometry="geometry")
     if areas.index.has_duplicates:
@@ -80,16 +78,17 @@ def as_areas(frame: gpd.GeoDataFrame, *, crs: Any = None) -> gpd.GeoDataFrame:
     if crs is None and source is not frame.crs:
         check_undeclared_degrees(shapely.total_bounds(shapes))
     target = metre_crs(x, y, source)
-    shapes = shapely.transform(
-        shapes, lambda xy: to_millimetres(project(xy[:, 0], xy[:, 1], source, target).T)
-    )
+    shapes = shapely.transform(shapes, lambda xy: to_millimetres(project(xy[:, 0], xy[:, 1], source, target).T))
     if (lost := ~np.isfinite(shapely.bounds(shapes)).all(axis=1)).any():
-        raise InputError(
-            f"These areas lie too far from the rest to share a map: {listed(areas.index[lost])}."
-        )
+        raise InputError(f"These areas lie too far from the rest to share a map: {listed(areas.index[lost])}.")
     areas = areas.set_geometry(gpd.GeoSeries(_repaired(shapes), index=areas.index, crs=target))
     areas.attrs = dict(frame.attrs)
     return areas
+
+
+def precedence(shapes: np.ndarray) -> np.ndarray:
+    """The order in which polygons claim ground that they share."""
+    return np.lexsort([*shapely.bounds(shapes).T[::-1], np.round(shapely.area(shapes))])
 
 
 def locate(x: np.ndarray, y: np.ndarray, areas: gpd.GeoDataFrame) -> np.ndarray:
@@ -101,12 +100,12 @@ def locate(x: np.ndarray, y: np.ndarray, areas: gpd.GeoDataFrame) -> np.ndarray:
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     shapes = areas.geometry.to_numpy()
     bounds = shapely.bounds(shapes)
-    precedence = np.lexsort([*bounds.T[::-1], np.round(shapely.area(shapes))])
+    ranked = precedence(shapes)
     shapely.prepare(shapes)
     order = np.argsort(x)
     xs, ys = x[order], y[order]
     found = np.full(len(x), -1, dtype=np.intp)
-    for place in precedence:
+    for place in ranked:
         west, south, east, north = bounds[place]
         strip = slice(np.searchsorted(xs, west), np.searchsorted(xs, east, side="right"))
         near = strip.start + np.flatnonzero((ys[strip] >= south) & (ys[strip] <= north) & (found[strip] < 0))
@@ -114,11 +113,11 @@ def locate(x: np.ndarray, y: np.ndarray, areas: gpd.GeoDataFrame) -> np.ndarray:
 
     left = np.flatnonzero((found < 0) & np.isfinite(xs) & np.isfinite(ys))
     points = shapely.STRtree(shapely.points(xs[left], ys[left]))
-    rank, point = points.query(shapes[precedence], predicate="dwithin", distance=_SEAM_M)
-    on_edge = shapely.dwithin(shapes[precedence[rank]], points.geometries[point], _EDGE_M)
+    rank, point = points.query(shapes[ranked], predicate="dwithin", distance=_SEAM_M)
+    on_edge = shapely.dwithin(shapes[ranked[rank]], points.geometries[point], _EDGE_M)
     held = on_edge | (np.bincount(point)[point] > 1)
     rescued, first = np.unique(point[held], return_index=True)
-    found[left[rescued]] = precedence[rank[held][first]]
+    found[left[rescued]] = ranked[rank[held][first]]
     positions = np.empty_like(found)
     positions[order] = found
     return positions

@@ -92,9 +92,7 @@ def check_undeclared_degrees(bounds: np.ndarray) -> None:
             "which may be a local frame rather than degrees. Pass their CRS as crs= ('EPSG:4326' for "
             "longitude and latitude), or set it on the frame with set_crs."
         )
-    warn(
-        "The areas have no CRS, and were taken as longitude and latitude. Pass crs= to confirm or change it."
-    )
+    warn("The areas have no CRS, and were taken as longitude and latitude. Pass crs= to confirm or change it.")
 
 
 def _lonlat_sample(x: np.ndarray, y: np.ndarray, crs: pyproj.CRS) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,8 @@ import shapely
 from numpy.typing import ArrayLike
 
 from bayescrime.errors import InputError
+from bayescrime.geo.areas import precedence
+from bayescrime.io.names import listed
 
 MAX_CELLS = 200_000
 MAX_BOX_CELLS = 10_000_000
@@ -86,13 +88,11 @@ class Grid:
 
     def _boxes(self, row: np.ndarray, column: np.ndarray, width: int = 1) -> np.ndarray:
         x, y, size = *self.origin, self.cell_size
-        return shapely.box(
-            x + column * size, y + row * size, x + (column + width) * size, y + (row + 1) * size
-        )
+        return shapely.box(x + column * size, y + row * size, x + (column + width) * size, y + (row + 1) * size)
 
     def _cut(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Every piece's square (row-major), district position and polygon, sorted in that order."""
-        polygons, owner = shapely.get_parts(self.districts.geometry.to_numpy(), return_index=True)
+        polygons, owner = _polygons(_without_overlaps(self.districts))
         # Cutting into rows first leaves few vertices for each cell's intersection.
         which, row = self._spans(polygons, axis=1)
         strips = shapely.intersection(polygons[which], self._boxes(row, np.zeros_like(row), self.shape[1]))
@@ -130,6 +130,23 @@ class Grid:
         for cell in np.flatnonzero(np.abs(area / self.cell_size**2 - 1) > _LEAST_SHARE):
             outlines[cell] = shapely.union_all(shapes[starts[cell] : starts[cell + 1]])
         return outlines
+
+
+def _without_overlaps(districts: gpd.GeoDataFrame) -> np.ndarray:
+    """Ground that districts share goes to the smaller, as its incidents do. Slivers along borders are let be."""
+    whole = districts.geometry.to_numpy()
+    shapes, area = whole.copy(), shapely.area(whole)
+    rank = np.argsort(precedence(whole))
+    small, large = shapely.STRtree(whole).query(whole, predicate="intersects")
+    for one, other in zip(small[rank[small] < rank[large]], large[rank[small] < rank[large]], strict=True):
+        if shapely.intersection(whole[one], whole[other]).area > 1e-3 * area[one]:
+            shapes[other] = shapely.difference(shapes[other], whole[one])
+    if (covered := shapely.area(shapes) < 0.01 * area).any():
+        raise InputError(
+            f"These districts are covered by others, as a row for the whole city would be: "
+            f"{listed(districts.index[covered])}. Drop them."
+        )
+    return shapes
 
 
 def _polygons(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -112,8 +112,7 @@ def place_incidents(
     """
     if not isinstance(incidents, gpd.GeoDataFrame) or incidents.active_geometry_name is None:
         raise InputError(
-            f"Incidents must be a GeoDataFrame of points, not a {type(incidents).__name__}. Use "
-            "read_incidents."
+            f"Incidents must be a GeoDataFrame of points, not a {type(incidents).__name__}. Use read_incidents."
         )
     check_size(len(incidents), MAX_INCIDENTS, "incidents")
     written = incidents[find_column(incidents, "time", "time")]

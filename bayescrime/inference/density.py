@@ -155,7 +155,5 @@ def _bind_jax(function: Any, arguments: list[np.ndarray]) -> Callable[..., Any]:
     import jax
 
     static = [i - len(arguments) for i, a in enumerate(arguments) if a.ndim == 0 and a.dtype.kind == "i"]
-    arguments[:] = [
-        a.item() if i - len(arguments) in static else jax.device_put(a) for i, a in enumerate(arguments)
-    ]
+    arguments[:] = [a.item() if i - len(arguments) in static else jax.device_put(a) for i, a in enumerate(arguments)]
     return jax.jit(getattr(function, "__wrapped__", function), static_argnums=static)

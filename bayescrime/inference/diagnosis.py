@@ -99,9 +99,7 @@ def convergence_checks(idata: xr.DataTree, names: Sequence[str]) -> list[Check]:
 
 def _mixing_checks(values: Mapping[str, np.ndarray]) -> list[Check]:
     columns = ["r_hat", "ess_bulk", "ess_tail"]
-    table = pd.concat(
-        {n: pd.DataFrame(mixing(v).reshape(3, -1).T, columns=columns) for n, v in values.items()}
-    )
+    table = pd.concat({n: pd.DataFrame(mixing(v).reshape(3, -1).T, columns=columns) for n, v in values.items()})
     table = table.dropna().droplevel(1)
     if table.empty:
         return []
@@ -114,8 +112,6 @@ def _mixing_checks(values: Mapping[str, np.ndarray]) -> list[Check]:
     for kind, limit in [("bulk", MIN_ESS), ("tail", MIN_TAIL_ESS)]:
         ess = table[f"ess_{kind}"]
         least = float(ess.min())
-        message = (
-            f"The smallest {kind} effective sample size is {least:,.0f}, for {ess.idxmin()} (least {limit})."
-        )
+        message = f"The smallest {kind} effective sample size is {least:,.0f}, for {ess.idxmin()} (least {limit})."
         checks.append(Check(f"ess_{kind}", least >= limit, least, limit, message, "Use more draws."))
     return checks

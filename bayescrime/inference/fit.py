@@ -114,9 +114,7 @@ class Fit(ABC):
     def warn_if_unsound(self) -> Self:
         if not self.diagnose().ok:
             reasons = " ".join(self.diagnose().reasons)
-            warnings.warn(
-                f"This fit failed its checks, so do not act on it. {reasons}", FitWarning, stacklevel=3
-            )
+            warnings.warn(f"This fit failed its checks, so do not act on it. {reasons}", FitWarning, stacklevel=3)
         return self
 
     def save(self, path: str | Path) -> Path:

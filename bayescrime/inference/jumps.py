@@ -26,9 +26,7 @@ class Jump:
     width: np.ndarray
 
     @classmethod
-    def learn(
-        cls, where: np.ndarray, log_density: Callable[[np.ndarray], np.ndarray], start: np.ndarray
-    ) -> "Jump":
+    def learn(cls, where: np.ndarray, log_density: Callable[[np.ndarray], np.ndarray], start: np.ndarray) -> "Jump":
         """Fit the proposal to an approximate `log_density` by repeated importance sampling, from the points `start`."""
         rng = np.random.default_rng(0)
         points, log_weight = start, log_density(start)

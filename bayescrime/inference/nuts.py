@@ -31,9 +31,7 @@ _STATISTICS = {
 def record(density: Density, x: np.ndarray, keep: Sequence[str]) -> Draws:
     """The variables of one draw, and its unconstrained `position`."""
     values = {**density.expand(x), "position": x}
-    return {
-        name: values[name].astype(np.float32) if values[name].size > _LARGE else values[name] for name in keep
-    }
+    return {name: values[name].astype(np.float32) if values[name].size > _LARGE else values[name] for name in keep}
 
 
 def stack(chains: Sequence[Sequence[Draws]], names: Sequence[str]) -> Draws:
@@ -116,8 +114,7 @@ def run_nuts(
         trace = (sampler.abort() if trace is None else trace).isel(draw=slice(draws * thinning))
     thinned = [thinned[int(slot)] for slot in trace.posterior["slot"].values[:, 0, 0]]
     blocks = {
-        name: trace.sample_stats[theirs].values.reshape(chains, draws, thinning)
-        for theirs, name in _STATISTICS.items()
+        name: trace.sample_stats[theirs].values.reshape(chains, draws, thinning) for theirs, name in _STATISTICS.items()
     }
     statistics = {name: block[..., -1] for name, block in blocks.items()}
     statistics |= {"diverging": blocks["diverging"].any(-1), "n_steps": blocks["n_steps"].sum(-1)}

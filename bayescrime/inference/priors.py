@@ -41,14 +41,10 @@ class Prior:
             raise InputError(f"Unknown prior family {family!r}. Use one of: {', '.join(_FAMILIES)}.")
         names = _FAMILIES[family][0]
         if set(parameters) != set(names):
-            raise InputError(
-                f"A {family} prior takes {', '.join(names)}, not {', '.join(parameters) or 'nothing'}."
-            )
+            raise InputError(f"A {family} prior takes {', '.join(names)}, not {', '.join(parameters) or 'nothing'}.")
         values = {name: float(parameters[name]) for name in names}
         if not all(np.isfinite(value) and (name == "mu" or value > 0) for name, value in values.items()):
-            raise InputError(
-                f"The parameters of a {family} prior must be finite and, but for mu, positive: {values}."
-            )
+            raise InputError(f"The parameters of a {family} prior must be finite and, but for mu, positive: {values}.")
         object.__setattr__(self, "family", family)
         object.__setattr__(self, "parameters", values)
 
@@ -57,9 +53,7 @@ class Prior:
         """The prior with 95% of its mass from `low` to `high`, for a "real", "positive" or "unit" quantity."""
         least, most = {"real": (-np.inf, np.inf), "positive": (0, np.inf), "unit": (0, 1)}[support]
         if not least < low < high < most:
-            raise InputError(
-                f"A prior range needs {least:g} < low < high < {most:g}, not ({low:g}, {high:g})."
-            )
+            raise InputError(f"A prior range needs {least:g} < low < high < {most:g}, not ({low:g}, {high:g}).")
         if support == "real":
             return cls("Normal", mu=(low + high) / 2, sigma=(high - low) / (2 * _Z95))
         if support == "positive":
@@ -79,9 +73,7 @@ class Prior:
         """The frozen SciPy distribution."""
         return _FAMILIES[self.family][2](*self.parameters.values())
 
-    def variable(
-        self, name: str, within: tuple[float, float] | None = None, **options: Any
-    ) -> "TensorVariable":
+    def variable(self, name: str, within: tuple[float, float] | None = None, **options: Any) -> "TensorVariable":
         """Add this prior, cut off outside `within`, to the current PyMC model.
 
         Its parameters are data, so new values need no compile.
@@ -120,8 +112,6 @@ def resolve_priors(defaults: Mapping[str, Prior], given: Mapping[str, Any] | Non
         if not isinstance(value, Prior):
             raise InputError(f"The prior for {name} must be a (low, high) range or a Prior, not {value!r}.")
         if support not in ("real", value.support):
-            raise InputError(
-                f"A {value.family} prior does not cover the values that {name} takes ({support})."
-            )
+            raise InputError(f"A {value.family} prior does not cover the values that {name} takes ({support}).")
         priors[name] = value
     return priors

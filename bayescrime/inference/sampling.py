@@ -74,9 +74,7 @@ def sample(
         }
         if sampler == "emcee":
             check_size(density)
-            values, statistics, facts = run_ensembles(
-                density, whitening or whiten_at_mode(density), **settings
-            )
+            values, statistics, facts = run_ensembles(density, whitening or whiten_at_mode(density), **settings)
         else:
             for careful, accept in enumerate([target_accept, 0.95, 0.99][: 1 if draws else None]):
                 values, statistics = run_nuts(

@@ -40,6 +40,4 @@ def as_dataset(values: Mapping[str, np.ndarray], dims: Any = None, coords: Any =
         own = (dims or {}).get(name) or [f"{name}_dim_{axis}" for axis in range(array.ndim - 2)]
         dataset[name] = ("chain", "draw", *own), array
     given = {dim: list(labels) for dim, labels in (coords or {}).items() if labels is not None}
-    return dataset.assign_coords(
-        {dim: given.get(str(dim), np.arange(size)) for dim, size in dataset.sizes.items()}
-    )
+    return dataset.assign_coords({dim: given.get(str(dim), np.arange(size)) for dim, size in dataset.sizes.items()})

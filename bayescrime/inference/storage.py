@@ -32,6 +32,9 @@ def write_fit(path: str | Path, kind: str, idata: xr.DataTree, contents: Mapping
             buffer = io.BytesIO()
             frame = value.copy(deep=False)
             frame.attrs = {}
+            if frame.index.inferred_type.startswith("mixed") and frame.index.nlevels == 1:
+                # Parquet needs one type. Ids such as 7 and "7a" match other tables as well when they are text.
+                frame.index = frame.index.astype(str)
             frame.to_parquet(buffer)
             form = "geoparquet" if isinstance(value, gpd.GeoDataFrame) else "parquet"
             inputs[name] = f"{name}_byte", np.frombuffer(buffer.getvalue(), np.uint8), {"form": form}
@@ -53,9 +56,7 @@ def read_fit(path: str | Path) -> tuple[str, xr.DataTree, dict[str, Any]]:
     try:
         tree = xr.load_datatree(path, engine="h5netcdf")
     except (OSError, KeyError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"{path} cannot be read as a saved fit: it is truncated, damaged or not netCDF."
-        ) from error
+        raise InputError(f"{path} cannot be read as a saved fit: it is truncated, damaged or not netCDF.") from error
     if "bayescrime_format" not in tree.attrs:
         raise InputError(f"{path} is a netCDF file but not a fit saved by bayescrime.")
     if tree.attrs["bayescrime_format"] > FORMAT:
@@ -64,9 +65,7 @@ def read_fit(path: str | Path) -> tuple[str, xr.DataTree, dict[str, Any]]:
             f"({tree.attrs['bayescrime_version']}). This one reads up to format {FORMAT}: upgrade it."
         )
     inputs = tree["inputs"]
-    contents = json.loads(inputs.attrs["json"]) | {
-        name: child.copy() for name, child in inputs.children.items()
-    }
+    contents = json.loads(inputs.attrs["json"]) | {name: child.copy() for name, child in inputs.children.items()}
     for name, variable in inputs.data_vars.items():
         reader = {"geoparquet": gpd.read_parquet, "parquet": pd.read_parquet}.get(variable.attrs["form"])
         contents[name] = reader(io.BytesIO(variable.values.tobytes())) if reader else variable.values

@@ -17,9 +17,7 @@ class SparseRoot:
     """R with R Rᵀ = precision⁻¹, for a sparse positive definite precision."""
 
     def __init__(self, precision: sp.sparray) -> None:
-        lu = splu(
-            sp.csc_array(precision), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
-        )
+        lu = splu(sp.csc_array(precision), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
         below = sp.csc_array(sp.tril(lu.L, -1))
         self._scale = 1 / np.sqrt(lu.U.diagonal())
         self._factor = (below.indptr.astype(np.uint32), below.indices.astype(np.uint32), below.data)
@@ -113,9 +111,7 @@ class Whitening:
             follow[row, coordinate] = 1.0
             curvature[row] = bend(follow[row])
             pulled = given_head.pull(curvature[row])
-            follow[row] -= given(
-                cg(others, pulled, rtol=0.03, maxiter=refinements)[0] if refinements else pulled
-            )
+            follow[row] -= given(cg(others, pulled, rtol=0.03, maxiter=refinements)[0] if refinements else pulled)
         marginal = follow @ curvature.T
         # Away from the mode the marginal curvature can have any sign. Bounds on it keep steps sensible.
         size = np.sqrt(np.abs(curvature[:, head].diagonal()).clip(min=1.0))
@@ -148,9 +144,7 @@ class Whitening:
             return (-logp, -self.pull(gradient)) if np.isfinite(logp) else (1e100, np.zeros_like(z))
 
         options = {"maxiter": steps, "maxcor": 6, "gtol": 0.02, "ftol": 1e-12}
-        found = scipy.optimize.minimize(
-            loss, np.zeros(density.size), jac=True, method="L-BFGS-B", options=options
-        )
+        found = scipy.optimize.minimize(loss, np.zeros(density.size), jac=True, method="L-BFGS-B", options=options)
         return self.position(found.x)
 
 

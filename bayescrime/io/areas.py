@@ -19,9 +19,7 @@ def with_geometry(frame: pd.DataFrame, kinds: str) -> gpd.GeoDataFrame | None:
     if isinstance(frame, gpd.GeoDataFrame) and frame.active_geometry_name is not None:
         return frame
     first = {name: column.loc[column.notna()].head(20) for name, column in frame.items()}
-    found = [
-        name for name, cells in first.items() if cells.map(str).astype(str).str.match(f"(?i){kinds}").any()
-    ]
+    found = [name for name, cells in first.items() if cells.map(str).astype(str).str.match(f"(?i){kinds}").any()]
     if len(found) != 1:
         return None
     text = frame[found[0]].map(str, na_action="ignore").to_numpy(object, na_value=None)
@@ -59,7 +57,5 @@ def read_areas(
     inside = shapely.STRtree(areas.representative_point().to_numpy())
     outer, inner = inside.query(areas.geometry.to_numpy(), predicate="contains")
     if len(covering := areas.index[outer[outer != inner]].unique()):
-        warn(
-            f"{len(covering):,} areas lie on top of others, so some ground counts twice: {listed(covering)}."
-        )
+        warn(f"{len(covering):,} areas lie on top of others, so some ground counts twice: {listed(covering)}.")
     return areas

@@ -34,20 +34,14 @@ def _sample(column: pd.Series) -> pd.Series:
 
 def whole(numbers: np.ndarray) -> np.ndarray:
     """Integers, if that loses nothing."""
-    return (
-        numbers.astype(np.int64)
-        if ((numbers == np.round(numbers)) & (np.abs(numbers) < 2**53)).all()
-        else numbers
-    )
+    return numbers.astype(np.int64) if ((numbers == np.round(numbers)) & (np.abs(numbers) < 2**53)).all() else numbers
 
 
 def _plain_numbers(column: pd.Series, points: bool) -> np.ndarray | None:
     """The column if it holds only digits and perhaps decimal `points`, as most do. This is the fast path."""
     cells = pa.array(column.astype("string[pyarrow]"))
     plain = r"^-?(?:0|[1-9][0-9]{0,14})" + (r"(?:\.[0-9]+)?$" if points else "$")
-    if all(
-        pc.all(pc.match_substring_regex(part, plain), min_count=0).as_py() for part in (cells[:20], cells)
-    ):
+    if all(pc.all(pc.match_substring_regex(part, plain), min_count=0).as_py() for part in (cells[:20], cells)):
         return whole(pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False))
     return None
 
@@ -140,9 +134,7 @@ def type_columns(
             numbers = read_numbers(text, mark)
             unread = np.isnan(numbers) & ~is_missing(text)
             if decimal and unread.any() and unread[~is_missing(text)].mean() > 0.5 and name in numeric:
-                raise InputError(
-                    f"decimal={decimal!r} does not fit column {name!r}: {listed(text[unread], 3)}."
-                )
+                raise InputError(f"decimal={decimal!r} does not fit column {name!r}: {listed(text[unread], 3)}.")
             percent = text[~np.isnan(numbers)].str.endswith("%")
             # "13 %" beside a bare "13" is for as_rates to settle.
             mixed = percent.any() and not percent.all()

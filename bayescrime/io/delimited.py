@@ -78,9 +78,7 @@ def _cells(path: Path, delimiter: str, width: int) -> list[pa.ChunkedArray]:
             ).to_arrow_table()
     except duckdb.Error as error:
         cause = " ".join(str(error).split("Possible")[0].split())[:400]
-        raise InputError(
-            f"Counting from below the header, a row does not fit it ({cause}). {_ADVICE}"
-        ) from None
+        raise InputError(f"Counting from below the header, a row does not fit it ({cause}). {_ADVICE}") from None
     if table["c0"][-1:].to_pylist() != [_END]:
         raise InputError(f"A quotation mark in row {len(table):,} below the header is never closed.")
     return table.slice(0, len(table) - 1).columns

@@ -42,9 +42,7 @@ class Formula:
             parsed: Any = formulaic.Formula(text)
             sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
             if not all(isinstance(side, formulaic.SimpleFormula) and len(side) for side in sides):
-                raise InputError(
-                    f"The formula {text!r} must have the form 'count ~ covariates' or 'count ~ 1'."
-                )
+                raise InputError(f"The formula {text!r} must have the form 'count ~ covariates' or 'count ~ 1'.")
             self.left, self.right = parsed.lhs, parsed.rhs
             self.count_columns, self.covariate_columns = _columns(self.left), _columns(self.right)
         if str(self.right[0]) != "1":
@@ -190,9 +188,7 @@ def _names(node: ast.AST, labels: bool = False) -> Iterator[str]:
     match node:
         case ast.Name(id=name) if not name.startswith("__"):
             yield name
-        case ast.Constant(value=value) if isinstance(value, int | float) or (
-            labels and isinstance(value, str)
-        ):
+        case ast.Constant(value=value) if isinstance(value, int | float) or (labels and isinstance(value, str)):
             pass
         case ast.List(elts=items) if labels and all(isinstance(item, ast.Constant) for item in items):
             pass
@@ -201,9 +197,7 @@ def _names(node: ast.AST, labels: bool = False) -> Iterator[str]:
         case ast.BinOp(op=op, left=left, right=right) if isinstance(op, _OPERATORS):
             first = list(_names(left))
             if isinstance(op, ast.Pow) and not first:
-                raise InputError(
-                    f"In a formula only a column can be raised to a power: {ast.unparse(node)[:80]}."
-                )
+                raise InputError(f"In a formula only a column can be raised to a power: {ast.unparse(node)[:80]}.")
             yield from (*first, *_names(right))
         case ast.Compare(left=left, ops=[op], comparators=[right]) if isinstance(op, _COMPARISONS):
             yield from (*_names(left), *_names(right, labels=True))
@@ -211,12 +205,8 @@ def _names(node: ast.AST, labels: bool = False) -> Iterator[str]:
             called := ast.unparse(function)
         ) in FUNCTIONS or (called.startswith("np.") and called[3:] in _NUMPY):
             options = [*arguments[1:], *(keyword.value for keyword in keywords)]
-            small = [
-                isinstance(o, ast.Constant) and isinstance(o.value, int) and o.value <= 30 for o in options
-            ]
-            if any(not k.arg or k.arg.startswith("_") for k in keywords) or (
-                called in _SIZED and not all(small)
-            ):
+            small = [isinstance(o, ast.Constant) and isinstance(o.value, int) and o.value <= 30 for o in options]
+            if any(not k.arg or k.arg.startswith("_") for k in keywords) or (called in _SIZED and not all(small)):
                 raise InputError(f"{called}() in a formula takes plain options, and sizes of at most 30.")
             for argument in (*arguments[:1], *options):
                 yield from _names(argument, labels=called in ("C", "Treatment"))

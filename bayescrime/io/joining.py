@@ -27,9 +27,7 @@ def select_rows[Frame: pd.DataFrame](frame: Frame, where: Mapping[str, Any]) -> 
         keys = [id_key(value) for value in values]
         asked = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
         if absent := [value for value in asked if id_key(value) not in keys]:
-            raise InputError(
-                f"where=: no row has {listed(absent)} as {name!r}, which has {listed(values, 30)}."
-            )
+            raise InputError(f"where=: no row has {listed(absent)} as {name!r}, which has {listed(values, 30)}.")
         keep &= np.isin(codes, np.flatnonzero(np.isin(keys, [id_key(value) for value in asked])))
     if not keep.any():
         raise InputError(f"where={dict(where)!r} leaves no rows.")
@@ -41,15 +39,11 @@ def _periods(labels: pd.Index, measure: str | None) -> tuple[pd.Series, pd.DateO
     names = pd.Series([fold(label) for label in labels], index=labels, name="names", dtype="str")
     if measure is not None:
         word = re.escape(fold(measure))
-        names = (
-            names.str.extract(rf"^{word}[ _](.+)$|^(.+)[ _]{word}$").bfill(axis=1)[0].dropna().rename("names")
-        )
+        names = names.str.extract(rf"^{word}[ _](.+)$|^(.+)[ _]{word}$").bfill(axis=1)[0].dropna().rename("names")
     # A spreadsheet shows January 1995 as Jan-95, and years of two digits are read as in dates.
     starts = parse_times(names.str.replace(r"^([a-z]{3,})[- ](\d\d)$", r"1 \1 \2", regex=True).astype("str"))
     if (starts := starts[is_plausible(starts) & ~names.str.fullmatch(r"\d{1,5}")]).size:
-        return starts, pd.DateOffset(months=1) if time_resolution(starts) == "month" else pd.DateOffset(
-            days=1
-        )
+        return starts, pd.DateOffset(months=1) if time_resolution(starts) == "month" else pd.DateOffset(days=1)
     years = names[names.str.fullmatch(r"(?:19|20)\d\d")]
     if years.empty:
         raise InputError(
@@ -127,9 +121,7 @@ def join_table[Frame: pd.DataFrame](
     if areas.index.has_duplicates:
         raise InputError("The areas already have a row for each period. Join the long table last.")
     if shared := [name for name in columns if name in areas]:
-        raise InputError(
-            f"The areas already have the columns {listed(shared)}. Rename or drop them on one side."
-        )
+        raise InputError(f"The areas already have the columns {listed(shared)}. Rename or drop them on one side.")
     position = match_ids(columns.index, areas.index)
     matched = position >= 0
     if not matched.any():

@@ -39,9 +39,7 @@ def _header_rows(cells: np.ndarray, wanted: Sequence[str]) -> list[int]:
     # An index column has no name, and a stacked header names the first column in its upper row only.
     used[np.argmax(used)] &= used.sum() < 3
     caption = np.array([row[0].endswith(":") for row in cells])
-    spanning = np.flatnonzero(
-        filled[:, used].all(axis=1) & ~caption & (filled.sum(axis=1) >= body.sum(axis=1).min())
-    )
+    spanning = np.flatnonzero(filled[:, used].all(axis=1) & ~caption & (filled.sum(axis=1) >= body.sum(axis=1).min()))
     row = int(spanning[0]) if len(spanning) else int(np.argmax(filled.sum(axis=1)))
 
     def repeats(i: int) -> bool:
@@ -58,17 +56,13 @@ def _header_rows(cells: np.ndarray, wanted: Sequence[str]) -> list[int]:
     return [row - 1, row] if grouped(row) else [row]
 
 
-def find_header(
-    head: Sequence[Sequence[str]], header: Header, wanted: Sequence[str]
-) -> tuple[list[str], int]:
+def find_header(head: Sequence[Sequence[str]], header: Header, wanted: Sequence[str]) -> tuple[list[str], int]:
     """Column names, empty where a column has none, and the number of the first row of data.
 
     `head` is the top of the sheet as text. `header` numbers rows from 0, and `wanted` are names to look for.
     """
     width = max(map(len, head), default=0)
-    cells = np.array(
-        [[" ".join(cell.split()) for cell in row] + [""] * (width - len(row)) for row in head], object
-    )
+    cells = np.array([[" ".join(cell.split()) for cell in row] + [""] * (width - len(row)) for row in head], object)
     occupied = np.flatnonzero((cells != "").any(axis=-1))
     if not len(occupied):
         raise InputError("The file is empty.")
@@ -134,9 +128,7 @@ def trim(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         # A label that recurs is a category of a long table, and is the user's to filter.
         if re.fullmatch(_TOTAL, label.iloc[last]) and (label == label.iloc[last]).sum() == 1 < keep.sum():
             leave_out(last, "of totals")
-        for row in np.flatnonzero(
-            keep & (label == (names[first] if first < len(names) else None)).fillna(False)
-        ):
+        for row in np.flatnonzero(keep & (label == (names[first] if first < len(names) else None)).fillna(False)):
             if list(as_text(body.iloc[row]))[: len(names)] == list(names):
                 leave_out(row, "repeating the header")
     table = _named(body, names, filled[keep])

@@ -41,6 +41,4 @@ def find_column(frame: pd.DataFrame, name: Hashable, argument: str = "column") -
     labels = {name_key(label): label for label in frame.columns}
     close = difflib.get_close_matches(name_key(name), labels, n=1)
     guess = f" Did you mean {labels[close[0]]!r}?" if close else ""
-    raise InputError(
-        f"{argument}={name!r} is not a column.{guess} The columns are {listed(frame.columns, 30)}."
-    )
+    raise InputError(f"{argument}={name!r} is not a column.{guess} The columns are {listed(frame.columns, 30)}.")

@@ -1,5 +1,6 @@
 """Windows of time."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from bayescrime.io.times import parse_times
 YEAR = pd.Timedelta(days=365.25)
 
 
-def parse_bound(value: Any, argument: str) -> pd.Timestamp:
-    """One end of a window, from a date, a month or a year."""
+def parse_bound(value: Any, argument: str, timezone: Callable[[], str] | None = None) -> pd.Timestamp:
+    """One end of a window, from a date, a month or a year. One with an offset is moved to `timezone`."""
     text = str(value)
-    stamp = parse_times(pd.Series([f"{text}-01-01" if len(text) == 4 else text], name=argument)).iloc[0]
+    stamp = parse_times(
+        pd.Series([f"{text}-01-01" if len(text) == 4 else text], name=argument), timezone=timezone
+    ).iloc[0]
     if pd.isna(stamp):
         raise InputError(f"{argument}={value!r} is not a date. Write it like '2017-01-31'.")
     return stamp

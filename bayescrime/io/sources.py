@@ -79,9 +79,7 @@ def _choose(names: Sequence[str], layer: str | None, what: str) -> str:
     found = [name for name in names if layer in (None, name, Path(name).name, Path(name).stem)]
     if len(found) != 1:
         asked = "" if layer is None else f", and layer={layer!r} does not single one out"
-        raise InputError(
-            f"The file holds {len(names)} {what}{asked}. Choose with layer=: {listed(names, 40)}."
-        )
+        raise InputError(f"The file holds {len(names)} {what}{asked}. Choose with layer=: {listed(names, 40)}.")
     return found[0]
 
 
@@ -122,9 +120,7 @@ def _read_gis(path: Path, layer: str | None, encoding: str | None) -> pd.DataFra
     layers = pyogrio.list_layers(path)
     spatial = [name for name, kind in layers if kind or layer] or [name for name, _ in layers]
     layer = _choose(spatial, layer, "layers") if layer or len(layers) > 1 else None
-    return pyogrio.read_dataframe(
-        path, layer=layer, encoding=encoding, datetime_as_string=True, on_invalid="fix"
-    )
+    return pyogrio.read_dataframe(path, layer=layer, encoding=encoding, datetime_as_string=True, on_invalid="fix")
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -143,9 +139,7 @@ def _read_file(path: Path, scratch: Path, wanted: Sequence[str], options: ReadOp
     check_size(path.stat().st_size, MAX_FILE_BYTES, "bytes in one file")
     suffix, encoding, header = path.suffix.lower(), options.get("encoding"), options.get("header")
     if suffix in _COMPRESSED:
-        return _read_file(
-            _decompress(_COMPRESSED[suffix](path), scratch / path.stem), scratch, wanted, options
-        )
+        return _read_file(_decompress(_COMPRESSED[suffix](path), scratch / path.stem), scratch, wanted, options)
     if suffix == ".zip":
         member, layer = _unzip(path, scratch, options.get("layer"))
         return _read_file(member, scratch, wanted, {**options, "layer": layer})
@@ -170,9 +164,7 @@ def _read_file(path: Path, scratch: Path, wanted: Sequence[str], options: ReadOp
 def load(source: Source, wanted: Sequence[str], options: ReadOptions) -> pd.DataFrame:
     """A new frame from `source`. `wanted` are column names, which help to find the sheet and the header."""
     if unknown := set(options) - set(ReadOptions.__annotations__):
-        raise TypeError(
-            f"Unknown option {listed(unknown)}. The options are {listed(ReadOptions.__annotations__)}."
-        )
+        raise TypeError(f"Unknown option {listed(unknown)}. The options are {listed(ReadOptions.__annotations__)}.")
     if isinstance(source, pd.DataFrame):
         _refuse_unused(options, "a frame")
         frame = source.copy()
@@ -192,7 +184,5 @@ def load(source: Source, wanted: Sequence[str], options: ReadOptions) -> pd.Data
     if any(name in wanted and name not in frame for name in named):
         frame = frame.reset_index()
     if frame.columns.has_duplicates:
-        raise InputError(
-            f"Column names repeat: {listed(frame.columns[frame.columns.duplicated()])}. Rename them."
-        )
+        raise InputError(f"Column names repeat: {listed(frame.columns[frame.columns.duplicated()])}. Rename them.")
     return frame.rename(columns=lambda name: name.strip() if isinstance(name, str) else name)

@@ -18,9 +18,7 @@ def _indexed(frame: pd.DataFrame, id: str, from_text: bool, left_out: dict[str, 
     if ids.isna().all():
         raise InputError(f"id={id!r} is an empty column.")
     if ids.hasnans:
-        left_out[f"without a value for {label!r}"] = [
-            f"row {i + 1}" for i in ids.isna().to_numpy().nonzero()[0]
-        ]
+        left_out[f"without a value for {label!r}"] = [f"row {i + 1}" for i in ids.isna().to_numpy().nonzero()[0]]
         frame, ids = frame[ids.notna()], as_ids(ids.dropna())
     # Text has no types, so there a plain 7 is the integer that other formats would hold.
     if from_text and ids.str.fullmatch("0|[1-9][0-9]{0,14}").all():

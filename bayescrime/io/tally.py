@@ -31,6 +31,4 @@ def strike(tally: Tally, keep: np.ndarray, reason: str, faulty: np.ndarray) -> N
 def describe(tally: Tally) -> str:
     """One sentence with the counts by reason."""
     reasons = "; ".join(f"{rows:,} {why}" for why, rows in tally.items() if why not in ("read", "used"))
-    return f"Used {tally['used']:,} of {tally['read']:,} rows" + (
-        f". Left out: {reasons}." if reasons else "."
-    )
+    return f"Used {tally['used']:,} of {tally['read']:,} rows" + (f". Left out: {reasons}." if reasons else ".")

@@ -114,9 +114,7 @@ def _dates(text: pd.Series, name: object, dayfirst: bool | None, shift: int) -> 
         dayfirst = bool(only_day.any())
     against, along = (only_month, only_day) if dayfirst else (only_day, only_month)
     if against.any() and not along.any():
-        raise InputError(
-            f"dayfirst={dayfirst} does not fit column {name!r}, which has {listed(text[against], 3)}."
-        )
+        raise InputError(f"dayfirst={dayfirst} does not fit column {name!r}, which has {listed(text[against], 3)}.")
     return by_day if dayfirst else by_month
 
 
@@ -156,15 +154,11 @@ def _clock_column(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         else:
             packed = value if np.median(value) > 2400 else value * 100
             hour, minute, second = packed // 10_000, packed // 100 % 100, packed % 100
-            seconds[bare] = np.where(
-                (minute < 60) & (second < 60), 3600 * hour + 60 * minute + second, np.nan
-            )
+            seconds[bare] = np.where((minute < 60) & (second < 60), 3600 * hour + 60 * minute + second, np.nan)
     return np.where(seconds <= _DAY, seconds, np.nan), offset
 
 
-def _stamp_column(
-    values: pd.Series, dayfirst: bool | None, shift: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _stamp_column(values: pd.Series, dayfirst: bool | None, shift: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Days, seconds since midnight and UTC offset of a column of dates, with or without clock times."""
     text = as_text(values)
     sample = text.iloc[:: len(text) // 1000 + 1]
@@ -222,9 +216,7 @@ def parse_times(
     if calendar not in _YEAR_SHIFT:
         raise InputError(f"calendar={calendar!r} is unknown. Choose from {listed(_YEAR_SHIFT)}.")
     if not 1 <= len(parts) <= 6:
-        raise InputError(
-            "time= takes one column, a date and a clock, or year, month, day and so on to second."
-        )
+        raise InputError("time= takes one column, a date and a clock, or year, month, day and so on to second.")
     if len(parts) == 1 and pd.api.types.is_datetime64_dtype(parts[0]):
         return parts[0].astype("datetime64[us]").rename("time")
     shift = _YEAR_SHIFT[calendar]

@@ -39,15 +39,11 @@ def _only_table(book: calamine.CalamineWorkbook, wanted: Sequence[str]) -> str:
         name: _head(_rows(book.get_sheet_by_name(name, load_merged_cells=False), HEAD_ROWS))
         for name in book.sheet_names
     }
-    naming = [
-        name for name, head in heads.items() if keys and any(keys <= set(map(name_key, row)) for row in head)
-    ]
+    naming = [name for name, head in heads.items() if keys and any(keys <= set(map(name_key, row)) for row in head)]
     tables = [name for name, head in heads.items() if sum(sum(map(bool, row)) > 1 for row in head) > 1]
     found = naming or tables or book.sheet_names
     if len(found) > 1:
-        raise InputError(
-            f"The workbook has {len(found)} tables. Choose one with sheet=: {listed(found, 40)}."
-        )
+        raise InputError(f"The workbook has {len(found)} tables. Choose one with sheet=: {listed(found, 40)}.")
     return found[0]
 
 
@@ -67,9 +63,7 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | int | None, he
         name = _only_table(book, wanted) if sheet is None else _sheet_name(book, sheet)
         rows = _rows(book.get_sheet_by_name(name, load_merged_cells=False))
     names, first = find_header(_head(rows), header, wanted)
-    cells = [
-        [None if isinstance(cell, str) and not cell.strip() else cell for cell in row] for row in rows[first:]
-    ]
+    cells = [[None if isinstance(cell, str) and not cell.strip() else cell for cell in row] for row in rows[first:]]
     table = trim(pd.DataFrame(cells, columns=range(len(names)), dtype=object), names)
     for label, column in table.items():
         stored = column.map(lambda cell: type(cell) in (int, float)).astype(bool)

@@ -53,9 +53,7 @@ def target_places(
 def _note_coverage(places: gpd.GeoDataFrame, coverage: NDArray) -> None:
     """Add a ``coverage`` column, and warn, where areas reach beyond the ground that was predicted."""
     if not coverage.any():
-        raise InputError(
-            f"None of the {len(places):,} areas overlaps the predicted places. Check their city and CRS."
-        )
+        raise InputError(f"None of the {len(places):,} areas overlaps the predicted places. Check their city and CRS.")
     if (coverage < 0.999).any():
         places["coverage"] = coverage.clip(max=1)
     if (short := places.index[coverage < 0.9]).size:

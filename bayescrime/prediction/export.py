@@ -46,9 +46,7 @@ def write_places(table: gpd.GeoDataFrame, path: str | os.PathLike[str], about: M
     """
     suffix = Path(path).suffix.lower()
     if suffix not in _SUFFIXES:
-        raise InputError(
-            f"Cannot write {Path(path).name!r}. End the name with one of {', '.join(_SUFFIXES)}."
-        )
+        raise InputError(f"Cannot write {Path(path).name!r}. End the name with one of {', '.join(_SUFFIXES)}.")
     name = str(table.index.name or "place")
     table = table.assign(**about)
     # A column cannot be named twice, and GeoPackage keeps "fid" for its own row numbers.
@@ -75,9 +73,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
             # Left to itself, the writer makes formulas and links of some strings.
             sheet.add_write_handler(str, type(sheet).write_string)
             sheet.write_row(0, 0, list(map(str, table)), book.add_format({"bold": True}))
-            for row, values in enumerate(
-                table.astype(object).where(table.notna(), None).to_numpy().tolist(), 1
-            ):
+            for row, values in enumerate(table.astype(object).where(table.notna(), None).to_numpy().tolist(), 1):
                 sheet.write_row(row, 0, values)
             sheet.freeze_panes(1, 1)
             sheet.set_column(0, table.shape[1], 13)

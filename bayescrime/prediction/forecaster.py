@@ -23,9 +23,7 @@ DAY = pd.Timedelta(days=1)
 
 
 class FittedForecaster(Protocol):
-    def forecast(
-        self, horizon: Horizon, *, start: Any = None, history: gpd.GeoDataFrame | None = None
-    ) -> Prediction:
+    def forecast(self, horizon: Horizon, *, start: Any = None, history: gpd.GeoDataFrame | None = None) -> Prediction:
         """Counts by cell for ``horizon`` from ``start``. ``history`` is all incidents before then."""
 
 
@@ -58,9 +56,7 @@ def window_end(start: pd.Timestamp, horizon: Horizon) -> pd.Timestamp:
         # To pandas "1W" means next Sunday; to an analyst it means seven days.
         end = start + (7 * step.n * DAY if isinstance(step, pd.offsets.Week) else step)
     except (ValueError, TypeError, OverflowError) as error:
-        raise InputError(
-            f"Cannot use {horizon!r} as a duration. Give days (7) or an offset ('7D')."
-        ) from error
+        raise InputError(f"Cannot use {horizon!r} as a duration. Give days (7) or an offset ('7D').") from error
     if not end > start:
         raise InputError(f"A duration must be positive, and {horizon!r} is not.")
     return end
@@ -149,9 +145,7 @@ class PointFit:
     rule: Rule
     history: History
 
-    def forecast(
-        self, horizon: Horizon, *, start: Any = None, history: gpd.GeoDataFrame | None = None
-    ) -> Prediction:
+    def forecast(self, horizon: Horizon, *, start: Any = None, history: gpd.GeoDataFrame | None = None) -> Prediction:
         """Expected reports by cell for ``horizon`` from ``start``, which is by default where the data end.
 
         With ``history``, all incidents before ``start``, the forecast moves on without learning again.

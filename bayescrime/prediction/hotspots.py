@@ -73,15 +73,11 @@ class Hotspots:
         view = View.of_hotspots(self, prob, Words(language))
         other = None if beside is None else View.of_hotspots(beside, prob, view.words)
         paired: Kind = (
-            "probability"
-            if self.prediction.has_intervals and (beside or self).prediction.has_intervals
-            else "estimate"
+            "probability" if self.prediction.has_intervals and (beside or self).prediction.has_intervals else "estimate"
         )
         return plot_view(view, kind or ("overview" if other is None else paired), title, other)
 
-    def explore(
-        self, *, prob: float = 0.95, tiles: str | None = "OpenStreetMap", language: str = "en"
-    ) -> folium.Map:
+    def explore(self, *, prob: float = 0.95, tiles: str | None = "OpenStreetMap", language: str = "en") -> folium.Map:
         """An interactive map with intervals in its tooltips. ``tiles=None`` leaves out the street map."""
         from bayescrime.prediction.maps.layers import View
         from bayescrime.prediction.maps.web import explore_view
@@ -154,17 +150,11 @@ def _definition(asked: dict[Rule, float | None], fdr: float, places: int) -> tup
         )
     [(rule, value)] = given
     if rule == "share" and not 0 < value <= 1:
-        raise InputError(
-            f"share={value!r} is not a share of the area between 0 and 1. For 2%, pass share=0.02."
-        )
+        raise InputError(f"share={value!r} is not a share of the area between 0 and 1. For 2%, pass share=0.02.")
     if rule == "top" and not (1 <= value <= places and value == int(value)):
-        raise InputError(
-            f"top={value!r} is not a whole number from 1 to {places:,}, the places with an estimate."
-        )
+        raise InputError(f"top={value!r} is not a whole number from 1 to {places:,}, the places with an estimate.")
     if rule == "ratio" and not 0 < value < np.inf:
         raise InputError(f"ratio={value!r} is not a positive multiple of the overall level, such as 1.5.")
     if not 0 < fdr < 1:
-        raise InputError(
-            f"fdr={fdr!r} is not a share between 0 and 1. For one false flag in ten, pass fdr=0.1."
-        )
+        raise InputError(f"fdr={fdr!r} is not a share between 0 and 1. For one false flag in ten, pass fdr=0.1.")
     return rule, value

@@ -71,9 +71,7 @@ class Prediction:
         values = np.atleast_2d(draws)
         pieces = len(places if parts is None else parts)
         if values.ndim != 2 or values.shape[1] != pieces:
-            raise InputError(
-                f"draws has shape {values.shape}, but must be (draws, {pieces}): a column a place."
-            )
+            raise InputError(f"draws has shape {values.shape}, but must be (draws, {pieces}): a column a place.")
         if of not in ("true", "reported"):
             raise InputError(f'of={of!r} is neither "true" nor "reported".')
         self.places, self.districts, self.parts = places, districts, parts
@@ -132,12 +130,8 @@ class Prediction:
         columns = dict(zip(("mean", "lower", "upper"), (self._mean, *self._intervals[prob]), strict=True))
         if measure.by != "count":
             names = (measure.by, f"{measure.by}_lower", f"{measure.by}_upper")
-            columns |= {
-                name: count * measure.scale for name, count in zip(names, columns.values(), strict=True)
-            }
-        columns |= {
-            name: self.places[name] for name in ("population", "district", "coverage") if name in self.places
-        }
+            columns |= {name: count * measure.scale for name, count in zip(names, columns.values(), strict=True)}
+        columns |= {name: self.places[name] for name in ("population", "district", "coverage") if name in self.places}
         table = gpd.GeoDataFrame(columns, index=self.places.index, geometry=self.places.geometry.values)
         table.attrs = {"of": self.of, "by": measure.by, "prob": prob, "notes": list(self.notes)}
         return table
@@ -275,9 +269,7 @@ class Prediction:
 
     def _by_place(self, values: NDArray, name: str) -> xr.DataArray:
         if self.parts is not None:
-            values = overlay.combine(
-                values, overlay.membership(self.parts["place"].to_numpy(), len(self.places))
-            )
+            values = overlay.combine(values, overlay.membership(self.parts["place"].to_numpy(), len(self.places)))
         values = values.view()
         values.flags.writeable = False
         coords = {"draw": np.arange(len(values)), "place": self.places.index.to_numpy()}

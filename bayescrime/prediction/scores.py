@@ -14,9 +14,7 @@ type Floats = NDArray[np.float64]
 CURVE_SHARES = np.r_[0:100, 100:1001:10] / 1000
 
 
-def hit_rate(
-    expected: ArrayLike, observed: ArrayLike, share: ArrayLike, area: ArrayLike | None = None
-) -> Floats:
+def hit_rate(expected: ArrayLike, observed: ArrayLike, share: ArrayLike, area: ArrayLike | None = None) -> Floats:
     """The share of incidents in the ``share`` of the area with the highest forecast density.
 
     Tied places, and the place that the limit cuts through, count in proportion. So the order of the places

@@ -39,9 +39,7 @@ class Words:
 
     def __init__(self, language: str = "en", *packages: str) -> None:
         if language not in LANGUAGES:
-            raise InputError(
-                f'language={language!r} is not available. Choose "en" (English) or "es" (Spanish).'
-            )
+            raise InputError(f'language={language!r} is not available. Choose "en" (English) or "es" (Spanish).')
         self.language = language
         self.phrases = {
             key: phrase[language]
@@ -117,9 +115,7 @@ class Words:
     def listed(self, names: Iterable[Any]) -> str:
         """Up to five names, and how many more there are."""
         texts = list(map(short, names))
-        return self.joined(
-            texts if len(texts) <= 5 else [*texts[:4], self("more", n=self.whole(len(texts) - 4))]
-        )
+        return self.joined(texts if len(texts) <= 5 else [*texts[:4], self("more", n=self.whole(len(texts) - 4))])
 
     def date(self, time: pd.Timestamp) -> str:
         day = self("date", day=time.day, month=self("months").split()[time.month - 1], year=time.year)

@@ -32,9 +32,7 @@ DENSE_AREAS = 1000
 class Setup:
     """``edges`` are the neighbours for BYM2, and ``reporting`` has draws of each district's rate."""
 
-    def __init__(
-        self, spec: "RateRegression", rows: Rows, edges: np.ndarray, reporting: xr.DataArray | None
-    ) -> None:
+    def __init__(self, spec: "RateRegression", rows: Rows, edges: np.ndarray, reporting: xr.DataArray | None) -> None:
         self.spec, self.rows, self.edges, self.reporting = spec, rows, edges, reporting
         self.formula, self.xy = Formula(spec.formula), rows.xy
         self.fitted = rows.table["count"].notna().to_numpy()
@@ -53,13 +51,9 @@ class Setup:
 
         fitted_xy = self.xy[np.unique(self.table["area"])]
         scales = default_priors(spec, fitted_xy)
-        defaults = scales | (
-            {"beta": Prior("Normal", mu=0, sigma=1)} if spec.coefficient_prior == "normal" else {}
-        )
+        defaults = scales | ({"beta": Prior("Normal", mu=0, sigma=1)} if spec.coefficient_prior == "normal" else {})
         own = [name for name in names if name in (spec.priors or {}) and spec.coefficient_prior != "g"]
-        self.priors = resolve_priors(
-            defaults | dict.fromkeys(own, Prior("Normal", mu=0, sigma=1)), spec.priors
-        )
+        self.priors = resolve_priors(defaults | dict.fromkeys(own, Prior("Normal", mu=0, sigma=1)), spec.priors)
         self.hyperparameters = Hyperparameters(spec, {name: self.priors[name] for name in scales}, fitted_xy)
         level = np.log(self.count.sum() / np.exp(self.offset).sum())
         self.coefficients = CoefficientPrior(

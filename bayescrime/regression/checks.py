@@ -80,9 +80,7 @@ def moran(values: np.ndarray, xy: np.ndarray) -> Moran:
     count = min(_NEIGHBOURS, len(xy) // 3)
     near = KDTree(xy).query(xy, k=count + 1)[1]
     # With a shared centroid a point need not come first among its own nearest.
-    near = np.take_along_axis(
-        near, np.argsort(near == np.arange(len(xy))[:, None], axis=1, kind="stable"), axis=1
-    )
+    near = np.take_along_axis(near, np.argsort(near == np.arange(len(xy))[:, None], axis=1, kind="stable"), axis=1)
     links = sparse.csr_array((np.ones(len(xy) * count), near[:, :-1].ravel(), np.arange(len(xy) + 1) * count))
     links.resize((len(xy), len(xy)))
     result = esda.Moran(values, Graph.from_sparse(links), permutations=0)
@@ -106,11 +104,7 @@ def misfit_checks(
             0.05,
             f"Moran's I of the leave-one-out residuals is {clustering.I:.2f} (p = {clustering.p:.3f}).",
             "Neighbours err together, so intervals are too narrow. "
-            + (
-                "Try a rougher kernel, or the other spatial model."
-                if spatial
-                else "Add spatial='gp' or 'bym2'."
-            ),
+            + ("Try a rougher kernel, or the other spatial model." if spatial else "Add spatial='gp' or 'bym2'."),
         ),
         Check(
             "dispersion",
@@ -118,9 +112,7 @@ def misfit_checks(
             spread,
             1 + spread_limit,
             f"The leave-one-out residuals have a standard deviation of {spread:.2f}, where 1 is right.",
-            "Try another family."
-            if noise
-            else "The counts vary more than Poisson counts do. Put the noise term back.",
+            "Try another family." if noise else "The counts vary more than Poisson counts do. Put the noise term back.",
         ),
         Check(
             "pit",

@@ -107,9 +107,7 @@ class Factor:
         return diagonal[self._plan.rank]
 
 
-def _dissect(
-    graph: sparse.csr_array, ids: np.ndarray, xy: np.ndarray, cuts: list[tuple[np.ndarray, list[int]]]
-) -> int:
+def _dissect(graph: sparse.csr_array, ids: np.ndarray, xy: np.ndarray, cuts: list[tuple[np.ndarray, list[int]]]) -> int:
     """Append the cuts of this part of the map, children first, and return the position of the last."""
     if len(ids) <= _LEAF:
         cuts.append((ids, []))

@@ -72,9 +72,7 @@ class CoefficientPrior:
             else:
                 self.shrunk[row] = 0 < row <= slopes and kind in ("ridge", "horseshoe")
             if prior and prior.family != "Normal":
-                raise InputError(
-                    f"The prior of {name!r} must be Normal or a (low, high) range, not {prior.family}."
-                )
+                raise InputError(f"The prior of {name!r} must be Normal or a (low, high) range, not {prior.family}.")
             if prior:
                 means[row], self._sds[row] = prior.parameters["mu"], prior.parameters["sigma"]
         self.mean = np.linalg.solve(self._basis, means)
@@ -89,9 +87,7 @@ class CoefficientPrior:
 
     def draw(self, values: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
         if self._kind == "horseshoe":
-            scales = (
-                rng.standard_cauchy() * rng.standard_cauchy(self.shrunk.sum()) / (2 * np.sqrt(self._rows))
-            )
+            scales = rng.standard_cauchy() * rng.standard_cauchy(self.shrunk.sum()) / (2 * np.sqrt(self._rows))
             values = {"beta_scale": (scales**-2 + 1) ** -0.5}
         root = np.linalg.cholesky(self.precision(values))
         return self.mean + np.linalg.solve(root.T, rng.standard_normal(len(root)))

@@ -41,9 +41,7 @@ class Problem:
         shape = values["noise_sd"] ** -2 if self.family == "negative_binomial" else np.inf
         return Tilted(self.count, belief[0] + self.offset, belief[1] + self.noise_variance(values), shape)
 
-    def gamma_noise(
-        self, values: Values, log_mean: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray | float:
+    def gamma_noise(self, values: Values, log_mean: np.ndarray, rng: np.random.Generator) -> np.ndarray | float:
         """A negative binomial is Poisson with a gamma factor: its log (row, draw), given the count."""
         if self.family != "negative_binomial":
             return 0.0
@@ -53,9 +51,7 @@ class Problem:
 
     def linear(self, values: Values, observation: np.ndarray, variance: np.ndarray) -> LinearPosterior:
         total = variance + self.noise_variance(values)
-        return LinearPosterior(
-            self.layout, values, observation, total, self.prior_mean, self.prior_precision(values)
-        )
+        return LinearPosterior(self.layout, values, observation, total, self.prior_mean, self.prior_precision(values))
 
     def collapse(self, values: Values, start: Belief | None = None, tolerance: float = 0.02) -> "Collapsed":
         """Integrate to ``tolerance`` nats, starting from another point's left-out beliefs."""
@@ -74,9 +70,7 @@ class Problem:
             new_precision, new_pull = _sites(tilted)
             # An upper bound on the quadratic change in the evidence that another sweep would bring.
             change, slope = new_precision - precision, new_pull - pull
-            unsettled = (
-                0.5 * ((slope - change * tilted.mean) ** 2 / np.maximum(precision, new_precision)).sum()
-            )
+            unsettled = 0.5 * ((slope - change * tilted.mean) ** 2 / np.maximum(precision, new_precision)).sum()
             unsettled += 0.25 * (change**2 * tilted.variance / np.maximum(precision, new_precision)).sum()
             if unsettled < tolerance:
                 break

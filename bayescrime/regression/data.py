@@ -50,9 +50,7 @@ class Rows:
         return Rows(self.areas, self.table.assign(count=self.table["count"].mask(hidden)), self.covariates)
 
 
-def read_rows(
-    spec: "RateRegression", frame: gpd.GeoDataFrame, *, fitting: bool
-) -> tuple[Rows, dict[str, int]]:
+def read_rows(spec: "RateRegression", frame: gpd.GeoDataFrame, *, fitting: bool) -> tuple[Rows, dict[str, int]]:
     """The usable rows and a tally of the rest, with one warning that names them. Only a fit needs counts."""
     if not isinstance(frame, gpd.GeoDataFrame):
         raise InputError(f"Areas must be a GeoDataFrame, not a {type(frame).__name__}. Use read_areas.")
@@ -97,10 +95,7 @@ def read_rows(
 
 def _check_years(years: float, formula: Formula, spans: dict[str, float]) -> None:
     """Counts that this package made know how long a time they cover."""
-    if (
-        len(formula.count_columns) == 1
-        and not 0.75 < (span := spans.get(formula.outcome) or years) / years < 1.33
-    ):
+    if len(formula.count_columns) == 1 and not 0.75 < (span := spans.get(formula.outcome) or years) / years < 1.33:
         warn(
             f"{formula.outcome!r} was counted over {span:.2g} years, but years={years:g}, so every rate is "
             f"off. Pass years={span:.2g}."
@@ -143,9 +138,7 @@ def _whole(counts: pd.Series) -> pd.Series:
 def _residents(column: pd.Series) -> pd.Series:
     residents = io.as_numbers(column)
     if (wrong := (residents < 0) | np.isinf(residents)).any():
-        raise InputError(
-            f"The population is negative or infinite in these areas: {listed(column.index[wrong])}."
-        )
+        raise InputError(f"The population is negative or infinite in these areas: {listed(column.index[wrong])}.")
     return residents
 
 
@@ -161,15 +154,9 @@ def _checked(spec: "RateRegression", rows: Rows) -> Rows:
     if spec.period:
         periods = table["period"][counts.notna()].nunique()
         if not 2 <= periods <= MAX_PERIODS:
-            raise InputError(
-                f"period={spec.period!r} must have 2 to {MAX_PERIODS} periods with counts, not {periods}."
-            )
+            raise InputError(f"period={spec.period!r} must have 2 to {MAX_PERIODS} periods with counts, not {periods}.")
         if (twice := table.duplicated(["area", "period"])).any():
-            raise InputError(
-                f"These areas have several rows for one period: {listed(table.index[twice].unique())}."
-            )
+            raise InputError(f"These areas have several rows for one period: {listed(table.index[twice].unique())}.")
         if table["area"].nunique() == len(table):
-            raise InputError(
-                "No area appears in two periods. Give the rows of one area the same id or polygon."
-            )
+            raise InputError("No area appears in two periods. Give the rows of one area the same id or polygon.")
     return rows

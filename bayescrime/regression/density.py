@@ -25,9 +25,7 @@ def tabulated_model(setup: Setup, surface: Surface) -> pm.Model:
     """The hyperparameters alone, with the coefficients and every area's effect integrated out."""
     space = setup.hyperparameters
     with pm.Model(coords={"axis": space.names}) as model:
-        table = Surface(
-            *(pm.Data(f"table_{part.name}", getattr(surface, part.name)) for part in fields(surface))
-        )
+        table = Surface(*(pm.Data(f"table_{part.name}", getattr(surface, part.name)) for part in fields(surface)))
         constants = {name: pm.Data(name, value) for name, value in space.constants.items()}
         point = pm.Flat("coordinates", dims="axis", initval=surface.centre)
         pm.Potential("marginal_posterior", table(point[None], pt)[0])

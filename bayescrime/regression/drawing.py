@@ -53,9 +53,7 @@ class Drawn:
 
 def has_exact_model(setup: Setup) -> bool:
     spec = setup.spec
-    return (
-        spec.family != "gaussian" and spec.coefficient_prior != "horseshoe" and len(setup.count) <= EXACT_ROWS
-    )
+    return spec.family != "gaussian" and spec.coefficient_prior != "horseshoe" and len(setup.count) <= EXACT_ROWS
 
 
 class _Integrator:
@@ -66,15 +64,11 @@ class _Integrator:
         self._points: list[np.ndarray] = []
         self._beliefs: list[Belief] = []
 
-    def collapse(
-        self, point: np.ndarray, tolerance: float = TOLERANCE, values: Values | None = None
-    ) -> Collapsed:
+    def collapse(self, point: np.ndarray, tolerance: float = TOLERANCE, values: Values | None = None) -> Collapsed:
         start = None
         if self._points:
             start = self._beliefs[((np.array(self._points) - point) ** 2).sum(axis=1).argmin()]
-        collapsed = self._setup.problem.collapse(
-            values or self._setup.hyperparameters.values(point), start, tolerance
-        )
+        collapsed = self._setup.problem.collapse(values or self._setup.hyperparameters.values(point), start, tolerance)
         if self._setup.spec.family != "gaussian":
             keep = max(20, 2_000_000 // len(self._setup.count))
             self._points = [*self._points[-keep:], point]
@@ -88,9 +82,7 @@ class _Integrator:
         except np.linalg.LinAlgError:  # scales so extreme that rounding breaks the factorisation
             return -1e12
 
-    def expand(
-        self, points: np.ndarray, values: dict[str, np.ndarray], rng: np.random.Generator
-    ) -> Expansion:
+    def expand(self, points: np.ndarray, values: dict[str, np.ndarray], rng: np.random.Generator) -> Expansion:
         def at(node: int) -> Collapsed:
             return self.collapse(points[node], values=pick(values, node))
 
@@ -159,9 +151,7 @@ def _by_metropolis(
         exact = [[integrator.log_evidence(point, TOLERANCE) for point in chain] for chain in new]
         found = exact + space.log_prior(new) - np.array([surface(chain) for chain in new]) / heat
         proposals, ratios = np.hstack([proposals, new]), np.hstack([ratios, found])
-        chains = np.array(
-            [p[metropolis(r, rng)[thin - 1 :: thin]] for p, r in zip(proposals, ratios, strict=True)]
-        )
+        chains = np.array([p[metropolis(r, rng)[thin - 1 :: thin]] for p, r in zip(proposals, ratios, strict=True)])
         if mixed(space.values(chains)):
             break
     return chains.reshape(-1, space.size)
@@ -201,9 +191,7 @@ def _by_chains(
         raise InputError(f"{NO_MODEL} Use sampler='auto'.")
     points, size = setup.hyperparameters.points(first.values), setup.hyperparameters.size
     shear = 0.5 * np.linalg.cholesky(np.atleast_2d(np.cov(points.T))).T
-    start = inference.Whitening(
-        np.median(points, axis=0), np.zeros(size), np.arange(size), shear, slice(0, 0), None
-    )
+    start = inference.Whitening(np.median(points, axis=0), np.zeros(size), np.arange(size), shear, slice(0, 0), None)
     model = tabulated_model(setup, first.surface)
     drawn, statistics = _sample(model, settings, ["coordinates"], whitening=start, target_accept=0.9)
     return _completed(setup, drawn["coordinates"], first.surface, statistics, integrator, rng)
@@ -221,9 +209,7 @@ def _by_exact_nuts(
 
     space, problem = setup.hyperparameters, setup.problem
     model = exact_model(setup, typical_values(first.values), settings.backend)
-    drawn, statistics = _sample(
-        model, settings, [*space.names, "log_mean"], watch=space.names or None, tune=300
-    )
+    drawn, statistics = _sample(model, settings, [*space.names, "log_mean"], watch=space.names or None, tune=300)
     log_mean = drawn.pop("log_mean").astype(float)
     values, total = space.completed(drawn), len(log_mean)
     points = space.points(values) if space.size else np.empty((total, 0))
@@ -232,9 +218,7 @@ def _by_exact_nuts(
     for position in range(total):
         at = pick(values, position)
         linear = problem.linear(at, log_mean[position] - setup.offset, np.full(len(setup.count), JITTER))
-        expansion.beta[position] = rng.multivariate_normal(
-            linear.mean, linear.covariance, method="eigh", tol=1
-        )
+        expansion.beta[position] = rng.multivariate_normal(linear.mean, linear.covariance, method="eigh", tol=1)
         if position in slots:
             effects, noise = linear.draw_effects(expansion.beta[position, :, None], rng)
             effects["noise"] = noise + problem.gamma_noise(at, log_mean[position, :, None], rng)
@@ -248,9 +232,7 @@ def _in_closed_form(setup: Setup, first: Drawn, integrator: _Integrator, rng: np
     """Zellner's g-prior, g being the number of rows: an inverse gamma variance, and normal β given it."""
     prior, unit = setup.priors["noise_variance"].parameters, {"noise_variance": 1.0, "noise_sd": 1.0}
     linear, total = setup.problem.collapse(unit).linear, len(first.expansion.beta)
-    variance = (prior["beta"] + linear.misfit / 2) / rng.standard_gamma(
-        prior["alpha"] + len(setup.count) / 2, total
-    )
+    variance = (prior["beta"] + linear.misfit / 2) / rng.standard_gamma(prior["alpha"] + len(setup.count) / 2, total)
     values = setup.hyperparameters.completed({"noise_variance": variance})
     expansion = integrator.expand(setup.hyperparameters.points(values), values, rng)
     ratio = np.sqrt(variance / variance[expansion.nodes[expansion.stratum]])

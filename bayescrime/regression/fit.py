@@ -92,9 +92,7 @@ class RegressionFit(Fit):
             f"crime, {spec.formula}, with {space}, on {areas:,} areas{periods}."
         )
 
-    def predict(
-        self, areas: gpd.GeoDataFrame | None = None, *, of: Of = None, period: Any = None
-    ) -> Prediction:
+    def predict(self, areas: gpd.GeoDataFrame | None = None, *, of: Of = None, period: Any = None) -> Prediction:
         """Expected crime over ``years``, in the fitted areas or in ``areas``.
 
         A fitted area keeps its own effects, so changed covariates show what the model expects of that area.
@@ -117,9 +115,7 @@ class RegressionFit(Fit):
             counts = [simulate_counts("gaussian", np.log(mean) - sd**2 / 2, sd, rng) for mean, rng in streams]
             return np.rint(counts).astype(np.int64).T
 
-        columns = {
-            name: rows.table[name].to_numpy() for name in ("population", "district") if name in rows.table
-        }
+        columns = {name: rows.table[name].to_numpy() for name in ("population", "district") if name in rows.table}
         days = self.spec.years * DAYS_A_YEAR
         return Prediction(
             rows.areas.assign(**columns),
@@ -205,9 +201,7 @@ class RegressionFit(Fit):
     def dark_figure(self, prob: float = 0.95) -> pd.DataFrame:
         """Reported and true crime in the fitted rows, by district, with a last row for all of them."""
         if self.spec.reporting is None:
-            raise InputError(
-                "This fit has no reporting model, so it knows only reported crime. Fit with reporting=."
-            )
+            raise InputError("This fit has no reporting model, so it knows only reported crime. Fit with reporting=.")
         return summaries.dark_figure(self.setup, prob, np.random.default_rng(self.predictor.seed))
 
     def prior_draws(self, n: int = 1000, seed: int | None = None) -> xr.Dataset:

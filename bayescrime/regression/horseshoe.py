@@ -44,7 +44,5 @@ def draw_horseshoe(
         mixing = rng.exponential(size=overall.shape) / (4 * len(setup.count) + 1 / overall)
         total = mixing + (half_squares / local).sum(axis=1, keepdims=True)
         overall = total / rng.standard_gamma((len(shrunk) + 1) / 2, size=overall.shape)
-    nodes, betas, sds = (
-        np.concatenate(np.swapaxes(part, 0, 1)) for part in zip(*kept[_WARM_UP:], strict=True)
-    )
+    nodes, betas, sds = (np.concatenate(np.swapaxes(part, 0, 1)) for part in zip(*kept[_WARM_UP:], strict=True))
     return random_members(base.stratum, nodes, rng), betas, sds

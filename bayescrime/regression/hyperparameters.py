@@ -85,9 +85,7 @@ class Hyperparameters:
         for name, value in raw.items():
             # The sinh gives light tails to a share that piles up at zero or one.
             share = name in self._shares
-            values[name] = (
-                1 / (1 + xp.exp(-2 * xp.sinh(xp.clip(value, -3.2, 3.2)))) if share else xp.exp(value)
-            )
+            values[name] = 1 / (1 + xp.exp(-2 * xp.sinh(xp.clip(value, -3.2, 3.2)))) if share else xp.exp(value)
             if name.endswith("_m"):
                 values[name] = values[name] * constants["middle_m"]
         if "total_sd" in raw:

@@ -70,7 +70,5 @@ def frequencies(kernel: str, values: Mapping[str, Any], count: int, rng: np.rand
         width *= 2 * rng.standard_normal(count) ** 2
     lengthscale = values["lengthscale_m"]
     if kernel == "two_scale":
-        lengthscale = np.where(
-            rng.random(count) < values["long_share"], values["long_lengthscale_m"], lengthscale
-        )
+        lengthscale = np.where(rng.random(count) < values["long_share"], values["long_lengthscale_m"], lengthscale)
     return rng.standard_normal((count, 2)) / (width * lengthscale)[:, None]

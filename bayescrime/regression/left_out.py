@@ -19,9 +19,7 @@ _BATCH = 1000
 def left_out_table(setup: Setup, idata: xr.DataTree, prob: float) -> pd.DataFrame:
     """One row for each fitted row; see ``RegressionFit.loo``."""
     nodes, family = idata["left_out"].to_dataset(), setup.spec.family
-    mean, variance, density = (
-        nodes[name].values for name in ("signal_mean", "signal_variance", "log_density")
-    )
+    mean, variance, density = (nodes[name].values for name in ("signal_mean", "signal_variance", "log_density"))
     noise = nodes["noise_sd"].values if "noise_sd" in nodes.data_vars else np.zeros(len(mean))
     logs = np.log(nodes["weight"].values)[:, None] - density
     weights = special.softmax(logs, axis=0)
@@ -32,11 +30,7 @@ def left_out_table(setup: Setup, idata: xr.DataTree, prob: float) -> pd.DataFram
     rng, columns = np.random.default_rng(int(idata["sample_stats"].attrs["seed"])), []
     for batch in np.array_split(np.arange(len(log_rate)), 1 + len(log_rate) // _BATCH):
         # Systematic resampling: each row's simulations are shared among the nodes by that row's weights.
-        shares = (
-            np.diff(np.round(weights[:, batch].cumsum(axis=0) * _SIMULATIONS), axis=0, prepend=0)
-            .astype(int)
-            .T
-        )
+        shares = np.diff(np.round(weights[:, batch].cumsum(axis=0) * _SIMULATIONS), axis=0, prepend=0).astype(int).T
         centre, spread, sd = (
             np.repeat(array.T, shares.ravel()).reshape(len(batch), -1).T
             for array in (mean[:, batch], variance[:, batch], np.broadcast_to(noise[:, None], shares.T.shape))
@@ -57,9 +51,7 @@ def left_out_table(setup: Setup, idata: xr.DataTree, prob: float) -> pd.DataFram
     return pd.DataFrame(periods | table, index=setup.table.index)
 
 
-def simulate_counts(
-    family: str, signal: np.ndarray, noise_sd: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def simulate_counts(family: str, signal: np.ndarray, noise_sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Counts with fresh noise around these log means. The Gaussian family's are not whole numbers."""
     if family == "negative_binomial":
         mean = np.exp(signal) * rng.gamma(noise_sd**-2, noise_sd**2)

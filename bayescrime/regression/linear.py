@@ -97,9 +97,7 @@ class LinearPosterior:
             diagonal -= gain[:, 0] ** 2 * field.variances()[self._layout.area]
         return self.observation - self._residual / diagonal, np.maximum(1 / diagonal - self.variance, 1e-12)
 
-    def draw_effects(
-        self, beta: np.ndarray, rng: np.random.Generator
-    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    def draw_effects(self, beta: np.ndarray, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """For draws of β (term, draw): each effect (area, draw), and the errors left over (row, draw)."""
         error = self.observation[:, None] - self._layout.design @ beta
         drawn = {}

@@ -88,9 +88,7 @@ class RateRegression:
         Formula(self.formula)
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
-                raise InputError(
-                    f"{name}={getattr(self, name)!r} is not one of {', '.join(map(repr, choices))}."
-                )
+                raise InputError(f"{name}={getattr(self, name)!r} is not one of {', '.join(map(repr, choices))}.")
         if not (isinstance(self.years, Real) and 0 < self.years < np.inf):
             raise InputError(f"years must be a positive number, not {self.years!r}.")
         plain_linear = self.family == "gaussian" and not self.spatial and not self.period
@@ -183,7 +181,5 @@ class RateRegression:
         )
         rates = survey["posterior"].dataset["reporting_rate"]
         if "sample_stats" in survey.children:
-            rates.attrs["failed"] = sum(
-                not c.ok for c in inference.convergence_checks(survey, ["reporting_rate"])
-            )
+            rates.attrs["failed"] = sum(not c.ok for c in inference.convergence_checks(survey, ["reporting_rate"]))
         return rates

@@ -60,9 +60,7 @@ def pair_distances(points: np.ndarray) -> np.ndarray:
     return np.hypot(x[:, :, None] - x[:, None, :], y[:, :, None] - y[:, None, :])
 
 
-def kriging(
-    kernel: str, distance: np.ndarray, values: Values, present: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def kriging(kernel: str, distance: np.ndarray, values: Values, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Predict the last member of each group from the others that are ``present`` (group, member - 1).
 
     Returns the weights, and the variance left over for a field of unit variance.

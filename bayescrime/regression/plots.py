@@ -44,9 +44,7 @@ def plot_effects(fits: Fits, prob: float = 0.95) -> Figure:
     quantiles = [(1 - prob) / 2, 0.25, 0.5, 0.75, (1 + prob) / 2]
     for number, (name, fit) in enumerate(fits.items()):
         ends = 100 * np.expm1(np.quantile(fit.draws("beta_standardised")[:, 1:], quantiles, axis=0))
-        rows = pd.Index(terms).get_indexer(fit.setup.terms.names[1:]) + 0.7 * (
-            (number + 0.5) / len(fits) - 0.5
-        )
+        rows = pd.Index(terms).get_indexer(fit.setup.terms.names[1:]) + 0.7 * ((number + 0.5) / len(fits) - 0.5)
         colour = _COLOURS[number % len(_COLOURS)]
         axes.hlines(rows, ends[0], ends[4], colour, lw=1)
         axes.hlines(rows, ends[1], ends[3], colour, lw=3)

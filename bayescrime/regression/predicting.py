@@ -61,9 +61,7 @@ class Predictor:
 
     def streams(self, keys: np.ndarray, purpose: str) -> Iterator[np.random.Generator]:
         """A generator for each place, the same whenever that place is predicted from this fit."""
-        return (
-            np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), key]) for key in keys.tolist()
-        )
+        return (np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), key]) for key in keys.tolist())
 
     def _normals(self, keys: np.ndarray, purpose: str) -> np.ndarray:
         return np.array([rng.standard_normal(len(self._node)) for rng in self.streams(keys, purpose)]).T
@@ -75,12 +73,8 @@ class Predictor:
             return np.arange(len(own.areas))
         ours, theirs = (np.column_stack([r.xy, np.sqrt(r.areas.area)]) for r in (own, rows))
         by_id, by_place = own.areas.index.get_indexer(rows.areas.index), KDTree(ours).query(theirs)[1]
-        gap_by_id, gap_by_place = (
-            np.linalg.norm(ours[i] - theirs, axis=1) / theirs[:, 2] for i in (by_id, by_place)
-        )
-        return np.where(
-            (by_id >= 0) & (gap_by_id < 0.05), by_id, np.where(gap_by_place < 0.001, by_place, -1)
-        )
+        gap_by_id, gap_by_place = (np.linalg.norm(ours[i] - theirs, axis=1) / theirs[:, 2] for i in (by_id, by_place))
+        return np.where((by_id >= 0) & (gap_by_id < 0.05), by_id, np.where(gap_by_place < 0.001, by_place, -1))
 
     def _noise(self, rows: Rows, area: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """A fitted row keeps its noise. In the Gaussian family noise is error, and only lifts the mean."""
@@ -139,9 +133,7 @@ class Predictor:
             weights, variance = kriging(kernel, distance, values, np.ones(near.shape, dtype=bool))
             rows = _sparse_rows(weights, slot.reshape(near.shape), len(used))
             waves = frequencies(kernel, values, _WAVES, rng)
-            fitted, wanted = (
-                np.exp(1j * (points - setup.xy[0]) @ waves.T) for points in (setup.xy[used], xy)
-            )
+            fitted, wanted = (np.exp(1j * (points - setup.xy[0]) @ waves.T) for points in (setup.xy[used], xy))
             left = wanted - rows @ fitted
             left *= np.sqrt(variance / (np.abs(left) ** 2).sum(axis=1).clip(1e-300))[:, None]
             amplitudes = rng.standard_normal((members.sum(), _WAVES, 2)) @ [1, 1j]

@@ -25,9 +25,7 @@ def to_datatree(setup: Setup, drawn: Drawn, chains: int) -> xr.DataTree:
 
     def by_chain(arrays: dict[str, np.ndarray]) -> xr.Dataset:
         split = {name: array.reshape(chains, -1, *array.shape[1:]) for name, array in arrays.items()}
-        return as_dataset(
-            split, {"beta": ["term"], "beta_standardised": ["term"]}, {"term": setup.terms.names}
-        )
+        return as_dataset(split, {"beta": ["term"], "beta_standardised": ["term"]}, {"term": setup.terms.names})
 
     posterior = by_chain({"beta": beta @ setup.terms.to_user.T, "beta_standardised": beta} | values)
     if setup.reporting is not None:
@@ -58,9 +56,7 @@ def to_datatree(setup: Setup, drawn: Drawn, chains: int) -> xr.DataTree:
     }
     if drawn.surface:
         parts = {part.name: np.asarray(getattr(drawn.surface, part.name)) for part in fields(Surface)}
-        groups["table"] = xr.Dataset(
-            {n: ([f"{n}_{axis}" for axis in range(a.ndim)], a) for n, a in parts.items()}
-        )
+        groups["table"] = xr.Dataset({n: ([f"{n}_{axis}" for axis in range(a.ndim)], a) for n, a in parts.items()})
     return xr.DataTree.from_dict(groups)
 
 
@@ -98,9 +94,7 @@ def _totals(setup: Setup, drawn: Drawn) -> tuple[np.ndarray, np.ndarray]:
             expansion.beta[members],
             (expansion.by_node[f"beta_{n}"][number] for n in ("mean", "precision")),
         )
-        prior = log_normal_density(
-            beta, problem.prior_mean, problem.prior_precision(pick(drawn.values, node))
-        )
+        prior = log_normal_density(beta, problem.prior_mean, problem.prior_precision(pick(drawn.values, node)))
         log_prior[members] += prior
         log_likelihood[members] += log_normal_density(beta, mean, precision) - prior
     return log_prior, log_likelihood

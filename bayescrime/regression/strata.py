@@ -106,11 +106,7 @@ def expand(
             result.by_node.setdefault(name, []).append(value)
         if problem.family != "gaussian" and number < _CHECKED_NODES:
             next_terms.append(collapsed.next_term(checked))
-        if (
-            number == result.weights.argmax()
-            and setup.spec.spatial
-            and isinstance(setup.field, NeighbourField)
-        ):
+        if number == result.weights.argmax() and setup.spec.spatial and isinstance(setup.field, NeighbourField):
             result.errors["neighbours"] = _neighbour_error(setup, collapsed)
     if next_terms:
         result.errors["counts"] = float(np.std(next_terms) + np.max(result.by_node["unsettled"]))

@@ -74,18 +74,14 @@ class Space(Protocol):
 class Table:
     """Evaluations of ``evaluate(point, tolerance)``, a log likelihood, and the choice of where to go next."""
 
-    def __init__(
-        self, evaluate: Callable[[np.ndarray, float], float], space: Space, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, evaluate: Callable[[np.ndarray, float], float], space: Space, rng: np.random.Generator) -> None:
         self._evaluate, self._space, self._rng = evaluate, space, rng
         terms = (space.size + 1) * (space.size + 2) // 2
         self._batch = terms // 2 + 4
         self.points = space.quantiles(0.01 + 0.98 * qmc.Halton(space.size, rng=rng).random(2 * terms))
         self._likelihood = np.array([evaluate(point, 1.0) for point in self.points])
         self._errors = np.full(len(self.points), 0.25)
-        self._heat = max(
-            1.0, (self._likelihood.max() - np.quantile(self._likelihood, 0.6)) / (space.size + 3)
-        )
+        self._heat = max(1.0, (self._likelihood.max() - np.quantile(self._likelihood, 0.6)) / (space.size + 3))
         self._particles = space.quantiles(rng.uniform(0.01, 0.99, (_PARTICLES, space.size)))
 
     @property
@@ -109,9 +105,7 @@ class Table:
             if done:
                 return surface, sample(surface, self._particles, _PARTICLES, self._rng)
             expected = surface(self._particles)
-            picks = _most_doubtful(
-                doubt(self._particles), np.exp((expected - expected.max()) / 5), self._batch
-            )
+            picks = _most_doubtful(doubt(self._particles), np.exp((expected - expected.max()) / 5), self._batch)
             new, expected = self._particles[picks], expected[picks]
             tolerance = 0.1 * heat if heat > 1 else TOLERANCE
             likelihood = np.array([self._evaluate(point, tolerance) for point in new])
@@ -177,9 +171,7 @@ def _quadratic(white: np.ndarray, logs: np.ndarray, weight: np.ndarray) -> tuple
     """The peak, curvature and height of the closest quadratic that falls away on every side."""
     size = white.shape[1]
     rows, columns = np.triu_indices(size)
-    basis = (
-        np.column_stack([np.ones(len(white)), white, white[:, rows] * white[:, columns]]) * weight[:, None]
-    )
+    basis = np.column_stack([np.ones(len(white)), white, white[:, rows] * white[:, columns]]) * weight[:, None]
     target = (logs + (white**2).sum(axis=1)) * weight
     fitted = np.linalg.solve(basis.T @ basis + 0.01 * np.eye(basis.shape[1]), basis.T @ target)
     upper = -np.eye(size)
@@ -199,9 +191,7 @@ def _most_doubtful(covariance: np.ndarray, weight: np.ndarray, count: int) -> li
     explained = np.zeros((count, len(variance)))
     for step in range(count):
         pick = int((variance * weight**2).argmax())
-        explained[step] = (covariance[pick] - explained[:, pick] @ explained) / np.sqrt(
-            abs(variance[pick]) + 1e-9
-        )
+        explained[step] = (covariance[pick] - explained[:, pick] @ explained) / np.sqrt(abs(variance[pick]) + 1e-9)
         variance -= explained[step] ** 2
         picks.append(pick)
     return picks

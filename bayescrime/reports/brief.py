@@ -95,9 +95,7 @@ def briefing(
         overstated={factor: findings.kept_if_overstated(hotspots, factor) for factor in _OVERSTATED},
         swatches=[to_hex(colour) for colour in probability.legend.colours[0]],
         effects=_clearest(_effects(fit)),
-        pictures={
-            name: (picture(figure, 190), round(figure.get_figwidth(), 2)) for name, figure in pictures.items()
-        },
+        pictures={name: (picture(figure, 190), round(figure.get_figwidth(), 2)) for name, figure in pictures.items()},
         **facts,
     )
 
@@ -115,9 +113,7 @@ def _leaders(hotspots: Hotspots) -> pd.DataFrame:
     prediction = hotspots.prediction
     if prediction.is_grid:
         leaders = findings.flags_by_district(hotspots).query("flagged > 0").head(_PLACES)
-        return leaders.join(
-            prediction.aggregate(prediction.districts).estimates()[["mean", "lower", "upper"]]
-        )
+        return leaders.join(prediction.aggregate(prediction.districts).estimates()[["mean", "lower", "upper"]])
     table = hotspots.table()
     table[["mean", "lower", "upper"]] = View.of_hotspots(hotspots, 0.95, Words()).levels.T
     return table.dropna(subset="mean").sort_values(["selected", "mean"], ascending=False).head(_PLACES)
@@ -137,9 +133,7 @@ def _reporting_facts(fit: Any, hotspots: Hotspots, reported: Prediction) -> dict
     if fit.kind == "sepp":
         facts["scenarios"] = _scenarios(fit, hotspots, reported)
     if "district" in reported.places:
-        shifts = (
-            findings.flags_by_district(hotspots)["flagged"] - findings.flags_by_district(naive)["flagged"]
-        )
+        shifts = findings.flags_by_district(hotspots)["flagged"] - findings.flags_by_district(naive)["flagged"]
         facts["shifts"] = {
             "gains": shifts[shifts > 0].sort_values(ascending=False),
             "losses": shifts[shifts < 0].sort_values(),
@@ -170,9 +164,7 @@ def _effects(fit: Any) -> pd.DataFrame:
         return fit.effects()
     names = list(fit.problem.covariates)
     effects = (
-        fit.effects().iloc[: len(names)]
-        if names
-        else pd.DataFrame(columns=["percent", "probability"], dtype=float)
+        fit.effects().iloc[: len(names)] if names else pd.DataFrame(columns=["percent", "probability"], dtype=float)
     )
     effects = effects.rename(columns={"probability": "probability_positive"})
     return effects.assign(

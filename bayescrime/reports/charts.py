@@ -37,9 +37,7 @@ def panels(titles: list[str], columns: int = 4, height: float = 1.6) -> tuple[Fi
             height - below - 0.3,
         )
         axes = figure.add_axes(tuple(box / np.tile(figure.get_size_inches(), 2)))
-        axes.set_title(
-            _fitted(title, int(14 * width) - 5), size=8.5, loc="left", y=1, color=INK, parse_math=False
-        )
+        axes.set_title(_fitted(title, int(14 * width) - 5), size=8.5, loc="left", y=1, color=INK, parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[:].set(color=MUTED, linewidth=0.6)
         axes.tick_params(which="both", labelsize=7.5, colors=MUTED, length=2, width=0.6)
@@ -59,9 +57,7 @@ def ranks(draws: Mapping[str, NDArray]) -> Figure:
         counts = np.array([np.histogram(chain, bins)[0] for chain in rank])
         top = max(1.1 * counts.max(), 1.8 * counts.mean())
         for chain, count in enumerate(counts):
-            axes.stairs(
-                chain + count / top, bins, baseline=chain, fill=True, color=_CHAINS[chain % 6], alpha=0.8
-            )
+            axes.stairs(chain + count / top, bins, baseline=chain, fill=True, color=_CHAINS[chain % 6], alpha=0.8)
         axes.hlines(np.arange(len(counts)) + counts.mean() / top, 0, 1, INK, lw=0.5, linestyles=":")
         axes.set(xticks=[0, 0.5, 1], yticks=[], xlim=(0, 1), ylim=(0, len(counts)))
     return figure
@@ -84,9 +80,7 @@ def energy(values: NDArray) -> Figure:
     reach = np.quantile(np.abs(np.r_[centred, steps]), 0.998)
     bins = np.linspace(-reach, reach, 40)
     axes.stairs(np.histogram(centred, bins, density=True)[0], bins, fill=True, color=BAND, label="all draws")
-    axes.stairs(
-        np.histogram(steps, bins, density=True)[0], bins, color=BLUE, label="from one draw to the next"
-    )
+    axes.stairs(np.histogram(steps, bins, density=True)[0], bins, color=BLUE, label="from one draw to the next")
     axes.set(yticks=[], xlabel="energy, less its mean")
     axes.legend(frameon=False, fontsize=7.5, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
@@ -120,9 +114,7 @@ def uniformity(axes: Axes, values: NDArray, label: str) -> None:
     axes.axhspan(-limit, limit, color=BAND, lw=0)
     axes.margins(y=0.25)
     axes.axhline(0, color=MUTED, lw=0.5)
-    axes.plot(
-        grid, np.searchsorted(np.sort(values), grid, side="right") / len(values) - grid, color=BLUE, lw=1.2
-    )
+    axes.plot(grid, np.searchsorted(np.sort(values), grid, side="right") / len(values) - grid, color=BLUE, lw=1.2)
     axes.set(xlabel=label, ylabel="share below, less uniform", xlim=(0, 1))
 
 
@@ -169,9 +161,7 @@ def _observations(axes: Axes, x: pd.Series | pd.Index | NDArray, table: pd.DataF
     inside = table["observed"].between(table["lower"], table["upper"]).to_numpy()
     size = 12 if len(table) < 200 else 5
     axes.scatter(x[inside], table["observed"][inside], size, BLUE, linewidths=0, zorder=3)
-    axes.scatter(
-        x[~inside], table["observed"][~inside], 1.5 * size, ALARM, marker="x", linewidths=0.8, zorder=3
-    )
+    axes.scatter(x[~inside], table["observed"][~inside], 1.5 * size, ALARM, marker="x", linewidths=0.8, zorder=3)
 
 
 def _log_axis(axes: Axes, which: str, linear_below: float | None = None) -> None:

@@ -83,7 +83,5 @@ def _scalars(dataset: xr.Dataset, names: Iterable[str]) -> dict[str, NDArray]:
 def _worst(badness: pd.Series) -> list[str]:
     """As many parameters as get a panel, in their own order: the model's before the survey's, worst first."""
     survey = badness.index.str.startswith("reporting_rate")
-    kept = np.lexsort((-badness.to_numpy(), survey))[
-        : min(_MOST_PANELS, (~survey).sum() + 4 - (~survey).sum() % 4)
-    ]
+    kept = np.lexsort((-badness.to_numpy(), survey))[: min(_MOST_PANELS, (~survey).sum() + 4 - (~survey).sum() % 4)]
     return list(badness.index[np.sort(kept)])

@@ -40,9 +40,7 @@ def regression(fit: "RegressionFit") -> Evidence:
     surprise = (root["observed"] - root["expected"]).abs() / (root["upper"] - root["lower"] + 0.5)
     areas = fit.areas
     by_area = (
-        residuals.groupby(level=0).agg(lambda own: own.sum() / np.sqrt(len(own)))
-        if fit.spec.period
-        else residuals
+        residuals.groupby(level=0).agg(lambda own: own.sum() / np.sqrt(len(own))) if fit.spec.period else residuals
     )
     figures = {
         "loo": figure,
@@ -67,9 +65,7 @@ def sepp(fit: "SEPPFit") -> Evidence:
 
     weekly = counts.groupby("week")[["observed", "expected"]].sum()
     weekly["lower"], weekly["upper"] = stats.poisson.interval(0.95, weekly["expected"])
-    counting, (series, pit) = charts.panels(
-        ["Weekly reports, citywide", "Weekly reports by district"], 2, 2.6
-    )
+    counting, (series, pit) = charts.panels(["Weekly reports, citywide", "Weekly reports by district"], 2, 2.6)
     # The first and the last week may be cut short, which would look like a fall.
     charts.series(series, weekly.iloc[1:-1] if len(weekly) > 4 else weekly, "reports")
     charts.uniformity(pit, counts["pit"].to_numpy(), "PIT")
@@ -81,12 +77,8 @@ def sepp(fit: "SEPPFit") -> Evidence:
         charts.ratios(axes, pairs.loc[ring].rename(lambda lag: lag.removesuffix(" days")), "days apart")
 
     # Sparse cells are pooled into squares. Alone, each would show only whether an incident fell in it.
-    side = int(
-        np.clip(np.ceil(np.sqrt(_POOLED / cells["expected"].mean())), 1, max(fit.grid.shape) // 8 or 1)
-    )
-    squares = cells[["observed", "expected"]].groupby(
-        [fit.grid.cells[axis] // side for axis in ("row", "column")]
-    )
+    side = int(np.clip(np.ceil(np.sqrt(_POOLED / cells["expected"].mean())), 1, max(fit.grid.shape) // 8 or 1))
+    squares = cells[["observed", "expected"]].groupby([fit.grid.cells[axis] // side for axis in ("row", "column")])
     observed, expected = squares.transform("sum").to_numpy().T
     scores = stats.norm.ppf(stats.poisson.cdf(observed, expected) - stats.poisson.pmf(observed, expected) / 2)
     residual_map = _residual_map(cells, fit.districts, scores, is_grid=True)

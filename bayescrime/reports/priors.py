@@ -26,9 +26,7 @@ def prior_sensitivity(
     for name, prior in priors.items():
         draws = posteriors[name]
         low, high = np.searchsorted(np.sort(prior), np.quantile(draws, [0.1, 0.9])) / len(prior)
-        sensitivity = (
-            array_stats.power_scale_sense(draws, down, up, 1 / _POWER, _POWER) if np.ptp(draws) else 0
-        )
+        sensitivity = array_stats.power_scale_sense(draws, down, up, 1 / _POWER, _POWER) if np.ptp(draws) else 0
         rows[name] = {"sensitivity": float(sensitivity), "width": (high - low) / 0.8}
     table = pd.DataFrame.from_dict(rows, orient="index")
     return table.assign(sensitive=table["sensitivity"] > SENSITIVE)

@@ -43,12 +43,8 @@ def measure_errors(draws: Draws, compressed: Mapping[str, np.ndarray]) -> dict[s
     problem, draws = draws.problem, draws.spaced(24)
     background, excitation = draws.rates_at_events()
     rate = total_rate(background, excitation)
-    pairs = zip(
-        np.linspace(0, len(rate) - 1, 48).astype(int), np.resize(np.arange(len(draws)), 48), strict=True
-    )
-    errors = [
-        (pairwise_excitation(problem, draws.kernel[d], e) - excitation[e, d]) / rate[e, d] for e, d in pairs
-    ]
+    pairs = zip(np.linspace(0, len(rate) - 1, 48).astype(int), np.resize(np.arange(len(draws)), 48), strict=True)
+    errors = [(pairwise_excitation(problem, draws.kernel[d], e) - excitation[e, d]) / rate[e, d] for e, d in pairs]
 
     s = problem.dictionary.spectrum(draws.kernel)
     weights = problem.dictionary.transform(s.next_tick(problem.events.tick), s.memory).reshape(len(draws), -1)

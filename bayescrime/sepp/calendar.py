@@ -99,6 +99,4 @@ class Calendar:
         angle = 2 * np.pi * (self.start.day_of_year + day) / YEAR
         # The lead-in stands for the offspring of crimes before the data begin, which are nobody's near repeats.
         lead_in = np.exp(-day / 14)
-        return np.column_stack(
-            [lead_in, day / YEAR, *(f(n * angle) for n in (1, 2) for f in (np.cos, np.sin))]
-        )
+        return np.column_stack([lead_in, day / YEAR, *(f(n * angle) for n in (1, 2) for f in (np.cos, np.sin))])

@@ -7,9 +7,7 @@ from bayescrime.sepp.city import City
 from bayescrime.sepp.problem import Problem
 
 
-def from_reports(
-    problem: Problem, sums: np.ndarray, amplitude: np.ndarray, decay_rate: np.ndarray
-) -> np.ndarray:
+def from_reports(problem: Problem, sums: np.ndarray, amplitude: np.ndarray, decay_rate: np.ndarray) -> np.ndarray:
     """(draw, part): the kernel amplitude · exp(−decay_rate · t), each (draw, node, k), applied to the `sums`."""
     dictionary = problem.dictionary
     weights = dictionary.weights(amplitude, decay_rate).astype(np.float32)
@@ -26,12 +24,8 @@ class Surroundings:
     def __init__(self, problem: Problem, background: np.ndarray) -> None:
         city, dictionary, mean = problem.city, problem.dictionary, background.mean(axis=0)
         own = np.outer(city.share, [city.steps(width, 1)[0] ** 2 for width in dictionary.widths])
-        others = (
-            np.column_stack([city.blur(mean, width) for width in dictionary.widths]) - own * mean[:, None]
-        )
-        self._own, self._others = (
-            dictionary.columns(v.astype(np.float32), city.district).T for v in (own, others)
-        )
+        others = np.column_stack([city.blur(mean, width) for width in dictionary.widths]) - own * mean[:, None]
+        self._own, self._others = (dictionary.columns(v.astype(np.float32), city.district).T for v in (own, others))
         totals = city.by_district(background.T).T
         self._scale = (totals / totals.mean(axis=0))[:, city.district]
         self._background, self._in_space = background, dictionary.in_space

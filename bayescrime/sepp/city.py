@@ -2,26 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy.special import ndtr
 
-from bayescrime import io
-from bayescrime.errors import InputError
 from bayescrime.geo import Grid
-from bayescrime.io.periods import parse_bound, window
 from bayescrime.prediction.forecaster import DAY
 from bayescrime.sepp.rounding import unrounded
 from bayescrime.sepp.spreading import spread
-
-MAX_EVENTS = 5_000_000
-MAX_YEARS = 40
-MIN_EVENTS = 20
-MIN_DAYS = 28
-_TICKS = {"day": DAY, "hour": pd.Timedelta(hours=1), "exact": pd.Timedelta(minutes=1)}
 
 
 class City:
@@ -86,9 +77,7 @@ class Events:
     part: np.ndarray
 
     @classmethod
-    def of(
-        cls, placed: pd.DataFrame, grid: Grid, start: pd.Timestamp, end: pd.Timestamp, tick: pd.Timedelta
-    ) -> Self:
+    def of(cls, placed: pd.DataFrame, grid: Grid, start: pd.Timestamp, end: pd.Timestamp, tick: pd.Timedelta) -> Self:
         """From `geo.place_incidents`' rows in that window."""
         district = placed["district"].to_numpy()
         x, y = unrounded(placed[["x", "y"]].to_numpy(), district, grid.districts, grid.cell_size / 10).T
@@ -116,39 +105,3 @@ class Events:
     def age(self) -> np.ndarray:
         """Days from the end of each one's tick to the end of the window."""
         return (self.days - self.day - self.tick).clip(min=0)
-
-
-def choose_window(times: pd.Series, start: Any, end: Any) -> tuple[pd.Timestamp, pd.Timestamp, pd.Timedelta]:
-    """The period to fit, in whole ticks, and the tick. By default it is all the data but stray dates."""
-    times = times[window(times, start, end)]
-    resolution = io.time_resolution(times)
-    if resolution == "month":
-        raise InputError(
-            "These incidents are dated by month only, and near repeats play out over days, so contagion cannot be "
-            "fitted. Count them by area with count_incidents and use RateRegression."
-        )
-    tick = _TICKS[resolution]
-    # Exports often hold a few crimes reported years late. They would make the years between look empty.
-    early, late = times.quantile([0.01, 0.99])
-    margin = DAY * min(max((late - early) / DAY * max(0.05, 15 / len(times)), 14), 365 * MAX_YEARS)
-    usual = times[times.between(early - margin, late + margin)]
-    first = usual.min().floor("D") if start is None else parse_bound(start, "start").ceil(tick)
-    last = usual.max().floor("D") + DAY if end is None else parse_bound(end, "end").ceil(tick)
-    days = (last - first) / DAY
-    if not MIN_DAYS <= days <= MAX_YEARS * 365.25:
-        raise InputError(
-            f"The period runs for {days:,.0f} days, from {first:%Y-%m-%d} to {last:%Y-%m-%d}. A fit takes from "
-            f"{MIN_DAYS} days to {MAX_YEARS} years. Check the dates, or choose a period with start= and end=."
-        )
-    if not MIN_EVENTS <= len(times) <= MAX_EVENTS:
-        raise InputError(
-            f"The period holds {len(times):,} incidents. A fit takes from {MIN_EVENTS} to {MAX_EVENTS:,}. "
-            "Choose another with start= and end=."
-        )
-    for name, empty in [("start", usual.min() - first), ("end", last - usual.max())]:
-        if empty > 2 * margin + 14 * DAY and len(usual) == len(times):
-            raise InputError(
-                f"{name}= adds {empty.days:,} days without any incident, which would be read as days without "
-                f"crime. The data run from {times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}."
-            )
-    return first, last, tick

@@ -35,27 +35,19 @@ def scan(problem: Problem, background: np.ndarray, kernels: np.ndarray) -> np.nd
     rows, stride = _thinned(problem, 200_000)
     score = -(triggered + rest).astype(float)
     for block in np.array_split(rows, len(rows) // 4000 + 1):
-        rates = total_rate(
-            background[block, None].astype(np.float32) * rest, problem.columns(block) @ weights.T
-        )
+        rates = total_rate(background[block, None].astype(np.float32) * rest, problem.columns(block) @ weights.T)
         score += stride * np.log(rates).sum(axis=0, dtype=float)
-    return score + sum(
-        problem.priors[n].distribution.logpdf(v) for n, v in zip(KERNEL, kernels.T, strict=True)
-    )
+    return score + sum(problem.priors[n].distribution.logpdf(v) for n, v in zip(KERNEL, kernels.T, strict=True))
 
 
-def compress(
-    problem: Problem, kernels: np.ndarray, rate: np.ndarray, tolerance: float
-) -> dict[str, np.ndarray]:
+def compress(problem: Problem, kernels: np.ndarray, rate: np.ndarray, tolerance: float) -> dict[str, np.ndarray]:
     """The graph's data for the fewest columns that give the log likelihood of `kernels` to about `tolerance`.
 
     They are principal components in the metric of the Fisher information, given the `rate` at each event.
     """
     dictionary = problem.dictionary
     # Every other shape of kernel is kept roughly right, so that a chain which strays finds no false mode.
-    others = np.unique(kernel_grid(problem) * [0, 1, 1], axis=0) + np.array(
-        [min(np.median(kernels[:, 0]), 0.03), 0, 0]
-    )
+    others = np.unique(kernel_grid(problem) * [0, 1, 1], axis=0) + np.array([min(np.median(kernels[:, 0]), 0.03), 0, 0])
     weights = dictionary.likelihood_weights(np.vstack([kernels, others]), problem.events.tick)
     weights[len(kernels) :] *= tolerance / _ROUGH
     totals = problem.integrals.sum(axis=0, dtype=float)

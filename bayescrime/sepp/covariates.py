@@ -45,15 +45,11 @@ def _numbers(frame: pd.DataFrame, named: list[str]) -> pd.DataFrame:
     frame = pd.DataFrame(frame.drop(columns=frame.select_dtypes("geometry").columns))
     values = screen(frame, include=named).astype(float).rename(columns=str)
     if not 1 <= values.shape[1] <= MAX_COVARIATES:
-        raise InputError(
-            f"covariates needs from 1 to {MAX_COVARIATES} numeric columns, and has {values.shape[1]}."
-        )
+        raise InputError(f"covariates needs from 1 to {MAX_COVARIATES} numeric columns, and has {values.shape[1]}.")
     if text := [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]:
         warn(f"Covariates must be numbers, so these columns are not used: {listed(text)}.")
     if (infinite := np.isinf(values).any()).any():
-        raise InputError(
-            f"These covariates hold infinite values, as from log(0): {listed(values.columns[infinite])}."
-        )
+        raise InputError(f"These covariates hold infinite values, as from log(0): {listed(values.columns[infinite])}.")
     return values
 
 
@@ -77,9 +73,7 @@ def _by_id(values: pd.DataFrame, grid: geo.Grid) -> pd.DataFrame:
 def _filled(table: pd.DataFrame, area: np.ndarray) -> pd.DataFrame:
     missing = table.isna().mul(area, axis=0).sum() / area.sum()
     if (missing > 0.5).any():
-        raise InputError(
-            f"These covariates miss more than half of the city: {listed(missing.index[missing > 0.5])}."
-        )
+        raise InputError(f"These covariates miss more than half of the city: {listed(missing.index[missing > 0.5])}.")
     if (missing > 0.001).any():
         gaps = ", ".join(f"{name} ({share:.1%})" for name, share in missing[missing > 0.001].items())
         warn(f"Covariates are missing over part of the city, where their mean is used: {gaps}.")
@@ -89,9 +83,7 @@ def _filled(table: pd.DataFrame, area: np.ndarray) -> pd.DataFrame:
 def _check_distinct(table: pd.DataFrame) -> None:
     constant = table.std(ddof=0) <= 1e-9 * table.abs().mean()
     if constant.any():
-        raise InputError(
-            f"These covariates are the same everywhere: {listed(table.columns[constant])}. Drop them."
-        )
+        raise InputError(f"These covariates are the same everywhere: {listed(table.columns[constant])}. Drop them.")
     values, vectors = np.linalg.eigh(table.corr().to_numpy())
     if values[0] < 1e-9:
         tied = table.columns[np.abs(vectors[:, 0]) > 1e-3]

@@ -60,9 +60,7 @@ class Dictionary:
     @cached_property
     def blend(self) -> np.ndarray:
         """Interpolation weights (district, node)."""
-        at, nodes = (
-            np.vander(np.log(v / self.nodes.mean()), len(self.nodes)) for v in (self.rates, self.nodes)
-        )
+        at, nodes = (np.vander(np.log(v / self.nodes.mean()), len(self.nodes)) for v in (self.rates, self.nodes))
         return at @ np.linalg.inv(nodes)
 
     @cached_property
@@ -83,9 +81,7 @@ class Dictionary:
 
     def weights(self, amplitude: np.ndarray, decay_rate: np.ndarray) -> np.ndarray:
         """(draw, column) for the kernel amplitude · exp(−decay_rate · t), each (draw, node, k)."""
-        return (self.in_time @ self.transform(amplitude, decay_rate) @ self.in_space.T).reshape(
-            len(amplitude), -1
-        )
+        return (self.in_time @ self.transform(amplitude, decay_rate) @ self.in_space.T).reshape(len(amplitude), -1)
 
     def transform(self, amplitude: np.ndarray, decay_rate: np.ndarray) -> np.ndarray:
         """That kernel's Laplace transform, (draw, node, laplace, k)."""

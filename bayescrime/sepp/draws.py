@@ -91,9 +91,7 @@ class Draws:
         wander = self.wander[draw][:, problem.calendar.period(problem.weeks)]
         pace = np.exp(wander) * self[draw : draw + 1].trend(problem.weeks)
         city = problem.city
-        return Background(
-            level / city.share, city.by_district(level), self.slow[draw], pace, self.rhythm[draw]
-        )
+        return Background(level / city.share, city.by_district(level), self.slow[draw], pace, self.rhythm[draw])
 
     def days(self, weeks: np.ndarray, exposure: np.ndarray) -> np.ndarray:
         """Days (draw, week) weighted by trend, season and rhythm, from `Calendar.exposure`."""

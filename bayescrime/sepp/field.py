@@ -19,9 +19,7 @@ class Field:
         (row, up), (column, right) = (np.divmod((index + 0.5) / step, 1) for index in (city.row, city.column))
         across = int(column.max()) + 3
         first = (row * across + column).astype(np.int64)
-        knots, corners = np.unique(
-            [first, first + 1, first + across, first + across + 1], return_inverse=True
-        )
+        knots, corners = np.unique([first, first + 1, first + across, first + across + 1], return_inverse=True)
         self.size = len(knots)
         self.corners = corners.reshape(4, -1)
         self.weights = np.array([(1 - up) * (1 - right), (1 - up) * right, up * (1 - right), up * right])

@@ -31,7 +31,9 @@ class Contagion:
     def __repr__(self) -> str:
         if not self.detected:
             return f"The data cannot tell contagion from none. The branching ratio is at most about {self.upper:.2f}."
-        return f"Each crime sets off {self.mean:.2f} more on average (95% interval {self.lower:.2f} to {self.upper:.2f})."
+        return (
+            f"Each crime sets off {self.mean:.2f} more on average (95% interval {self.lower:.2f} to {self.upper:.2f})."
+        )
 
 
 def contagion(fit: "SEPPFit") -> Contagion:
@@ -68,9 +70,7 @@ def dark_figure(fit: "SEPPFit", start: Any, end: Any, by: str, prob: float) -> p
             np.column_stack([true, true.sum(axis=1)]),
             np.r_[reported, reported.sum()].astype(int),
         )
-    columns = (
-        {"reported": reported} | _named("true", true, prob) | _named("unreported", true - reported, prob)
-    )
+    columns = {"reported": reported} | _named("true", true, prob) | _named("unreported", true - reported, prob)
     if by == "cell":
         return fit.grid.cells[["district", "geometry"]].assign(**columns)
     rates = fit.draws("reporting_rate")
@@ -79,9 +79,7 @@ def dark_figure(fit: "SEPPFit", start: Any, end: Any, by: str, prob: float) -> p
     return pd.DataFrame(columns, pd.Index([*fit.districts.index, CITYWIDE], name="district"))
 
 
-def change(
-    fit: "SEPPFit", before: Any, after: Any, areas: gpd.GeoDataFrame | None, prob: float
-) -> gpd.GeoDataFrame:
+def change(fit: "SEPPFit", before: Any, after: Any, areas: gpd.GeoDataFrame | None, prob: float) -> gpd.GeoDataFrame:
     """Each window's rate has a gamma posterior from its own count, so no area is shrunk towards the others."""
     problem, calendar, draws = fit.problem, fit.problem.calendar, fit.process
     where = problem.district
@@ -89,9 +87,7 @@ def change(
         areas = geo.as_areas(areas).to_crs(fit.districts.crs)
         where = geo.locate(fit.incidents["x"].to_numpy(), fit.incidents["y"].to_numpy(), areas)
     areas = fit.districts if areas is None else areas
-    spans = [
-        fitted_days(fit, *_bounds(window, name)) for name, window in [("before", before), ("after", after)]
-    ]
+    spans = [fitted_days(fit, *_bounds(window, name)) for name, window in [("before", before), ("after", after)]]
     if spans[0][1] > spans[1][0]:
         raise InputError("before must end by the time that after begins.")
     rng, rates, columns = np.random.default_rng(fit.seed), [], {}
@@ -106,9 +102,7 @@ def change(
         season = np.exp(draws.time_effect[:, SEASON] @ calendar.terms(weeks)[:, SEASON].T)
         days = np.sum(season * (draws.rhythm @ exposure.T), axis=1, keepdims=True)
         # The swings that pass within four weeks are not a rise.
-        swing = np.hypot(*draws.wander_sd.T[1::2])[:, None] / np.sqrt(
-            max((last - first) / (7 * PERIOD_WEEKS), 1)
-        )
+        swing = np.hypot(*draws.wander_sd.T[1::2])[:, None] / np.sqrt(max((last - first) / (7 * PERIOD_WEEKS), 1))
         rate = rng.gamma(counts / dispersion + 0.5, dispersion) / days
         rates.append(rate * np.exp(swing * rng.normal(size=rate.shape)))
     ratio = rates[1] / rates[0]
@@ -128,9 +122,7 @@ def _bounds(window: Any, name: str) -> tuple[Any, Any]:
     try:
         period = window if isinstance(window, pd.Period) else pd.Period(str(window))
     except ValueError as error:
-        raise InputError(
-            f"{name} must be (start, end), or a period such as '2016', '2016Q2' or '2016-03'."
-        ) from error
+        raise InputError(f"{name} must be (start, end), or a period such as '2016', '2016Q2' or '2016-03'.") from error
     return period.start_time, (period + 1).start_time
 
 
@@ -158,20 +150,14 @@ def effects(fit: "SEPPFit", prob: float) -> pd.DataFrame:
         logs[name, f"{sd:.3g} more (one sd)"] = fit.draws("effect")[:, column]
     logs["trend", "a year"] = draws.time_effect[:, TERMS.index("trend")]
     months = pd.date_range(fit.start.replace(day=1), periods=12, freq="MS").shift(14, "D")
-    season = problem.calendar.terms(problem.calendar.week((months - fit.start).days.to_numpy() + 31))[
-        :, SEASON
-    ]
+    season = problem.calendar.terms(problem.calendar.week((months - fit.start).days.to_numpy() + 31))[:, SEASON]
     season = draws.time_effect[:, SEASON] @ (season - season.mean(axis=0)).T
     later = months + pd.Timedelta(days=31)
     logs |= {(later[i].month_name(), "against the year"): season[:, i] for i in np.argsort(later.month)}
     rhythm = draws.rhythm.reshape(len(draws), 7, -1)
-    logs |= {
-        (day, "against the week"): np.log(v) for day, v in zip(WEEKDAYS, rhythm.mean(axis=2).T, strict=True)
-    }
+    logs |= {(day, "against the week"): np.log(v) for day, v in zip(WEEKDAYS, rhythm.mean(axis=2).T, strict=True)}
     if problem.calendar.hourly:
         logs |= {(f"{h:02}:00", "against the day"): np.log(v) for h, v in enumerate(rhythm.mean(axis=1).T)}
-    rows = [
-        {"term": t, "per": per} | _named("percent", 100 * np.expm1(v), prob) for (t, per), v in logs.items()
-    ]
+    rows = [{"term": t, "per": per} | _named("percent", 100 * np.expm1(v), prob) for (t, per), v in logs.items()]
     table = pd.DataFrame(rows).rename(columns={"percent_lower": "lower", "percent_upper": "upper"})
     return table.assign(probability=[np.mean(v > 0) for v in logs.values()]).set_index("term")

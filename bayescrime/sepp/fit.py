@@ -67,6 +67,7 @@ class SEPPFit(Fit):
             problem.events.start,
             (problem.events.start + problem.events.days * DAY).round("s"),
         )
+        self.tick = (problem.events.tick * DAY).round("s")
         self.seed, self._model = int(idata.sample_stats.attrs["seed"]), model
 
     def forecast(
@@ -203,8 +204,12 @@ class SEPPFit(Fit):
         return (
             f"A self-exciting model of {what}, fitted to {len(self.incidents):,} reports from {self.start:%Y-%m-%d} "
             f"up to {self.end:%Y-%m-%d}, in {len(self.districts):,} districts and {len(self.grid.cells):,} cells of "
-            f"{self.grid.cell_size:g} m. {self.contagion()}"
+            f"{self.grid.cell_size:g} m. {self.contagion()}{self._against_survey()}"
         )
+
+    def _against_survey(self) -> str:
+        ratio = self.idata.survey.posterior.attrs.get("police_to_survey") if self.spec.reporting else None
+        return "" if ratio is None else f" The police recorded {ratio:.2g} times the reports that the survey implies."
 
     def prior_draws(self, n: int = 1000, seed: int | None = None) -> xr.Dataset:
         kernel = draw_kernel(self.spec.priors, self.spec.cell_size, n, np.random.default_rng(seed))
@@ -218,9 +223,7 @@ class SEPPFit(Fit):
         if "survey" in self.idata.children:
             for check in convergence_checks(self.idata.survey, ["reporting_rate"]):
                 if check.name == "divergences":
-                    checks.append(
-                        replace(check, name="survey_divergences", message=f"In the survey, {check.message}")
-                    )
+                    checks.append(replace(check, name="survey_divergences", message=f"In the survey, {check.message}"))
         return checks
 
     def _contents(self) -> dict[str, Any]:
@@ -231,7 +234,7 @@ class SEPPFit(Fit):
                 "background": spec.background,
                 "priors": {name: prior.to_json() for name, prior in (spec.priors or {}).items()} or None,
             },
-            "window": [self.start.isoformat(), self.end.isoformat(), round(self.problem.events.tick * 86400)],
+            "window": [self.start.isoformat(), self.end.isoformat(), self.tick.total_seconds()],
             "tally": self.tally,
             "districts": self.districts[[self.districts.geometry.name]],
             "incidents": self.incidents,
@@ -248,13 +251,9 @@ class SEPPFit(Fit):
             raise InputError("The saved districts no longer cut into the cells that were fitted. Fit again.")
         covariates = contents["covariates"].drop(columns="part")
         on_grid = grid.parts[["geometry"]].join(covariates) if covariates.shape[1] else None
-        spec = LatentSEPP(
-            **contents["settings"], reporting=Reporting.from_saved(contents), covariates=on_grid
-        )
+        spec = LatentSEPP(**contents["settings"], reporting=Reporting.from_saved(contents), covariates=on_grid)
         start, end, seconds = contents["window"]
         window = pd.Timestamp(start), pd.Timestamp(end), pd.Timedelta(seconds=seconds)
         events = Events.of(contents["incidents"], grid, *window)
-        problem = Problem(
-            City(grid), events, contents["rates"], covariates, spec.priors, spec.background == "full"
-        )
+        problem = Problem(City(grid), events, contents["rates"], covariates, spec.priors, spec.background == "full")
         return cls(spec, idata, problem, contents["incidents"], contents["tally"])

@@ -66,22 +66,16 @@ def _contagion(problem: Problem) -> tuple[TensorVariable, TensorVariable]:
     """The excitation at each event, and its integral, through the columns that `compression` chooses."""
     parameters = [problem.priors[name].variable(name, within=problem.ranges[name]) for name in KERNEL]
     dictionary = problem.dictionary
-    spectrum = Spectrum.of(
-        parameters, _data("nodes", dictionary.nodes)[:, None], _data("k", dictionary.k), pt
-    )
+    spectrum = Spectrum.of(parameters, _data("nodes", dictionary.nodes)[:, None], _data("k", dictionary.k), pt)
     amplitude = spectrum.next_tick(_data("tick", problem.events.tick))
-    transform = amplitude[:, None] / (
-        spectrum.memory[:, None] + _data("laplace", dictionary.laplace)[:, None]
-    )
+    transform = amplitude[:, None] / (spectrum.memory[:, None] + _data("laplace", dictionary.laplace)[:, None])
     weights = _guide("projection", 2) @ transform.ravel()
     return weights @ _guide("event_columns", 2), weights @ _guide("column_totals", 1)
 
 
 def _district_background(problem: Problem) -> tuple[TensorVariable, TensorVariable]:
     calendar, city = problem.calendar, problem.city
-    level = pt.exp(
-        pm.Normal("log_level", _data("mean_level", mean_level(problem)), INTERCEPT_SD, dims="district")
-    )
+    level = pt.exp(pm.Normal("log_level", _data("mean_level", mean_level(problem)), INTERCEPT_SD, dims="district"))
     pace = pt.exp(pm.Normal("lead_in", 0, TERM_SD[0]) * _data("lead", calendar.terms(problem.weeks)[:, 0]))
     at_events = level[_data("event_district", problem.district)] * pace[_data("event_week", problem.week)]
     days = _data("week_days", calendar.exposure(0, calendar.days)[1].sum(axis=1))
@@ -109,16 +103,12 @@ def _full_background(problem: Problem) -> tuple[TensorVariable, TensorVariable]:
     rhythm = pt.exp(_data("slot_design", calendar.slot_design) @ contrasts)
 
     slow_share = problem.priors["slow_share"].variable("slow_share")
-    precision = _guide("cell_precision", 1) * relief(
-        slow_share, _data("remembered", mean_remembered(problem))
-    )
+    precision = _guide("cell_precision", 1) * relief(slow_share, _data("remembered", mean_remembered(problem)))
     guides = precision, _guide("cell_estimate", 1)
     cell_sd = problem.priors["cell_sd"].variable("cell_sd")
     level = pt.exp(pooled("cell", smooth, cell_sd, *guides, dims="part", heavy_tails=True))
     pm.Deterministic("level", level, dims="part")
-    in_districts = pt.zeros(model.dim_lengths["district"])[district].inc(
-        level * _data("part_share", city.share)
-    )
+    in_districts = pt.zeros(model.dim_lengths["district"])[district].inc(level * _data("part_share", city.share))
 
     mix = pt.special.softmax(pm.Normal("slow_mix_raw", 0, 1, dims="scale"), axis=0)
     shares = pm.Deterministic("slow", slow_share * mix, dims="scale")

@@ -63,9 +63,7 @@ class Spectrum:
         return (self.memory / self.cascade) ** 2
 
 
-def at_other_rate(
-    kernel: Iterable[np.ndarray], ratio: np.ndarray | float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def at_other_rate(kernel: Iterable[np.ndarray], ratio: np.ndarray | float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The true process that gives the same reports when the reporting rate is `ratio` times as high."""
     branching, decay, spread = kernel
     kept = 1 - branching

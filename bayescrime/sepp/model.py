@@ -12,10 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from bayescrime import geo, inference
 from bayescrime.errors import InputError
+from bayescrime.geo.placing import doubt_twins
 from bayescrime.io import tally as tallies
 from bayescrime.sepp.calendar import YEAR
-from bayescrime.sepp.city import City, Events, choose_window
+from bayescrime.sepp.city import City, Events
 from bayescrime.sepp.covariates import Covariates, on_parts
+from bayescrime.sepp.coverage import choose_window, local_time
 from bayescrime.sepp.fit import SEPPFit
 from bayescrime.sepp.prior_check import prior_predictive
 from bayescrime.sepp.priors import all_priors
@@ -55,9 +57,7 @@ class LatentSEPP:
         if self.background == "districts" and self.covariates is not None:
             raise InputError("Covariates need background='full'.")
         if not isinstance(self.reporting, Reporting | None):
-            raise InputError(
-                "reporting must come from Reporting.from_survey, .from_estimates, .known or .overall."
-            )
+            raise InputError("reporting must come from Reporting.from_survey, .from_estimates, .known or .overall.")
         if isinstance(self.covariates, pd.DataFrame):
             object.__setattr__(self, "covariates", self.covariates.copy())
         if self.priors:
@@ -91,13 +91,17 @@ class LatentSEPP:
         seed = inference.settle_seed(seed)
         grid = geo.Grid(geo.as_areas(districts), self.cell_size)
         placed, tally = geo.place_incidents(incidents, grid.districts, warn=False)
-        first, last, tick = choose_window(placed["time"], start, end)
+        first, last, tick = choose_window(
+            placed["time"], local_time(start, "start", grid), local_time(end, "end", grid)
+        )
         time = placed["time"].dt.floor(tick)
         for outside, asked in [(time < first, start), (time >= last, end)]:
             reason = "dated far from the rest" if asked is None else _OUTSIDE
             tallies.count_out(tally, reason, outside.sum())
-        if tally.keys() - {"read", "used", _OUTSIDE}:
-            tallies.warn(tallies.describe(tally))
+        # The reader has already cautioned about repeated rows in a file that it read.
+        doubt = "" if "tally" in incidents.attrs else doubt_twins(placed["time"], *placed[["x", "y"]].to_numpy().T)
+        if doubt or tally.keys() - {"read", "used", _OUTSIDE}:
+            tallies.warn(tallies.describe(tally) + doubt)
         placed = placed[(time >= first) & (time < last)]
         city, events = City(grid), Events.of(placed, grid, first, last, tick)
         covariates = on_parts(self.covariates, grid)

@@ -58,9 +58,7 @@ class Pilot:
             self.x = positions.mean(axis=0)
             self._measure(positions)
         self.jump = Jump.learn(self._kernel, lambda points: 0.6 * self._scan(points), self._grid)
-        self._compress(
-            [self.jump.propose(300, np.random.default_rng(0)), self._near(self.x[self._kernel])], _TOLERANCE
-        )
+        self._compress([self.jump.propose(300, np.random.default_rng(0)), self._near(self.x[self._kernel])], _TOLERANCE)
         self.whitening = self._whiten(refinements=6)
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -164,9 +162,7 @@ class Pilot:
         linear = np.ones((city.n_parts, 1)), districts, problem.standard_covariates, problem.field.design
         design = sp.hstack([sp.csr_array(block) for block in linear], format="csr")
         effect_sd = np.subtract(*problem.priors["effect"].distribution.ppf([0.84, 0.16])) / 2
-        sds = np.repeat(
-            [INTERCEPT_SD, DISTRICT_SD, effect_sd], [1, city.n_districts, problem.covariates.shape[1]]
-        )
+        sds = np.repeat([INTERCEPT_SD, DISTRICT_SD, effect_sd], [1, city.n_districts, problem.covariates.shape[1]])
         step_sd, mode, self.precision = fit_roughness(
             problem.field,
             design.T @ (design * weight[:, None]),
@@ -202,9 +198,7 @@ class Pilot:
         scale[self._positions(slow)] = 0.0
         head = self._positions([*KERNEL, "cell_sd", *slow * (not climbing)])
         field = slice(self.density.slices["intercept"].start, clock[-1] + 1)
-        return Whitening.at(
-            self, self.x, head=head, scale=scale, field=field, root=root, refinements=refinements
-        )
+        return Whitening.at(self, self.x, head=head, scale=scale, field=field, root=root, refinements=refinements)
 
     def _curvature(self, positions: np.ndarray) -> np.ndarray:
         gradient, step = self(self.x)[1], 1e-5

@@ -7,15 +7,14 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from bayescrime import geo
 from bayescrime.errors import InputError
-from bayescrime.io.periods import parse_bound
-from bayescrime.io.tally import warn
 from bayescrime.prediction import Prediction
 from bayescrime.prediction.forecaster import DAY, Horizon, window_end
 from bayescrime.sepp import windows
 from bayescrime.sepp.cascades import clumped
 from bayescrime.sepp.city import Events
+from bayescrime.sepp.coverage import local_time
+from bayescrime.sepp.history import with_history
 
 if TYPE_CHECKING:
     from bayescrime.sepp.fit import SEPPFit
@@ -28,11 +27,11 @@ MAX_VALUES = 400_000_000
 def forecast(
     fit: "SEPPFit", horizon: Horizon, start: Any, history: gpd.GeoDataFrame | None, of: Of, n: int
 ) -> Prediction:
-    start = None if start is None else parse_bound(start, "start")
-    known = fit.problem.events if history is None else _with_history(fit, history, start)
+    start = local_time(start, "start", fit.grid)
+    known = fit.problem.events if history is None else with_history(fit, history, start)
     first = known.days if start is None else (start - fit.start) / DAY
     if first < known.days:
-        if first <= fit.problem.events.day[-1]:
+        if first < fit.problem.events.day[-1] + known.tick - 1e-7:
             raise InputError(
                 f"The fit has seen incidents up to {fit.end}, so it cannot forecast from {start}. Use "
                 "predict(start=, end=) for a past window, or fit again with an earlier end=."
@@ -54,8 +53,11 @@ def hindcast(fit: "SEPPFit", start: Any, end: Any, of: Of, n: int) -> Prediction
 
 def fitted_days(fit: "SEPPFit", start: Any, end: Any) -> tuple[float, float]:
     """A window within the fitted period, in days from its start."""
-    first = fit.start if start is None else parse_bound(start, "start")
-    last = fit.end if end is None else parse_bound(end, "end")
+    first = local_time(start, "start", fit.grid) or fit.start
+    last = local_time(end, "end", fit.grid) or fit.end
+    if fit.tick > pd.Timedelta(minutes=1) and (first, last) != (first.floor(fit.tick), last.floor(fit.tick)):
+        unit = "days" if fit.tick == DAY else "hours"
+        raise InputError(f"The incidents are dated in whole {unit}, so a past window must be too.")
     # Without start= or end=, the fit runs from the first incident's day to the last's, a little inside what was meant.
     slack = DAY * (max(1, 8 * fit.problem.events.days / len(fit.problem.events)))
     if not fit.start - slack <= first < last <= fit.end + slack or first >= fit.end or last <= fit.start:
@@ -66,40 +68,13 @@ def fitted_days(fit: "SEPPFit", start: Any, end: Any) -> tuple[float, float]:
     return (max(first, fit.start) - fit.start) / DAY, (min(last, fit.end) - fit.start) / DAY
 
 
-def _with_history(fit: "SEPPFit", history: gpd.GeoDataFrame, start: pd.Timestamp | None) -> Events:
-    """The reports before `start`. The fit's own stand in for any time before the history begins."""
-    placed, _ = geo.place_incidents(history, fit.districts, warn=False)
-    tick = pd.Timedelta(days=fit.problem.events.tick).round("s")
-    end = max(placed["time"].max().floor("D") + DAY, fit.end) if start is None else start
-    placed = placed[placed["time"].between(fit.start, end, inclusive="left")]
-    if not placed.empty:
-        placed = pd.concat([fit.incidents[fit.incidents["time"] < placed["time"].min()], placed])
-    placed = fit.incidents if placed.empty else placed
-    since = placed["time"][placed["time"] >= fit.end]
-    marks = pd.Series([fit.end, *since.iloc[[0, -1] if len(since) else []], end])
-    silence = DAY * max(2, 30 * fit.problem.events.days / len(fit.problem.events))
-    if len(since) and marks[1] - marks[0] > 4 * silence:
-        raise InputError(
-            f"history has no incidents from {fit.end}, where the fit ends, to {marks[1]}. That would be read as a "
-            "time without crime. Pass all incidents up to start."
-        )
-    if end - marks.iloc[-2] > silence:
-        end = max(marks.iloc[-2].ceil("D"), fit.end)
-        warn(
-            f"history stops at {end}, well before the forecast starts. The time between is treated as unobserved."
-        )
-    return Events.of(placed[placed["time"] < end], fit.grid, fit.start, end, tick)
-
-
 def _predict(fit: "SEPPFit", first: float, last: float, of: Of, n: int, known: Events | None) -> Prediction:
     problem, city = fit.problem, fit.problem.city
     of = of or ("reported" if fit.spec.reporting is None else "true")
     if of not in ("true", "reported"):
         raise InputError(f"of must be 'true' or 'reported', not {of!r}.")
     if of == "true" and fit.spec.reporting is None:
-        raise InputError(
-            "This fit is of reported crime. To estimate true crime, fit LatentSEPP(reporting=...)."
-        )
+        raise InputError("This fit is of reported crime. To estimate true crime, fit LatentSEPP(reporting=...).")
     if not 2 <= n <= MAX_VALUES // city.n_parts:
         raise InputError(f"draws must be from 2 to {MAX_VALUES // city.n_parts:,} on this grid, not {n}.")
     rows = np.arange(n) * len(fit.process) // n
@@ -110,11 +85,7 @@ def _predict(fit: "SEPPFit", first: float, last: float, of: Of, n: int, known: E
         if known is None
         else windows.ahead(draws, known, first, last, mean_rng)
     )
-    rates = (
-        fit.idata.predictive["reporting_rate"].values[rows]
-        if of == "true"
-        else np.ones((1, city.n_districts))
-    )
+    rates = fit.idata.predictive["reporting_rate"].values[rows] if of == "true" else np.ones((1, city.n_districts))
     multiplier = (1 / rates).astype(np.float32)[:, city.district]
 
     def sample_counts() -> np.ndarray:

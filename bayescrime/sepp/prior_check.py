@@ -28,10 +28,7 @@ def prior_predictive(spec: "LatentSEPP", districts: pd.Index, n: int, seed: int)
         "variance of a district's yearly reports, over Poisson": s.dispersion,
     }
     if spec.background == "full":
-        sd = {
-            name: prior.distribution.rvs(n, random_state=rng)
-            for name, prior in all_priors(spec.priors).items()
-        }
+        sd = {name: prior.distribution.rvs(n, random_state=rng) for name, prior in all_priors(spec.priors).items()}
         drift = 13 * (sd["city_drift_sd"] ** 2 + sd["district_drift_sd"] ** 2)
         swing = 2 * (sd["city_swing_sd"] ** 2 + sd["district_swing_sd"] ** 2)
         quantities["a cell's level over its surroundings'"] = np.exp(rng.normal(0, sd["cell_sd"]))
@@ -39,6 +36,4 @@ def prior_predictive(spec: "LatentSEPP", districts: pd.Index, n: int, seed: int)
             rng.normal(0, np.sqrt(drift + swing))
         )
     values = np.transpose(list(quantities.values()))
-    return pd.DataFrame({"median": np.median(values, axis=0)} | interval(values), list(quantities)).drop(
-        columns="mean"
-    )
+    return pd.DataFrame({"median": np.median(values, axis=0)} | interval(values), list(quantities)).drop(columns="mean")

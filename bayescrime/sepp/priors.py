@@ -11,7 +11,7 @@ from bayescrime.sepp.dictionary import Range
 KERNEL = ["branching_ratio", "decay_days", "spread_m"]
 WANDER = ["city_drift_sd", "city_swing_sd", "district_drift_sd", "district_swing_sd"]
 DEFAULTS = {
-    "branching_ratio": Prior("Beta", alpha=1, beta=4),
+    "branching_ratio": Prior("Beta", alpha=1, beta=6),
     "decay_days": Prior.between(1, 30),
     "spread_m": Prior.between(40, 800),
     "effect": Prior("Normal", mu=0, sigma=0.5),
@@ -44,9 +44,7 @@ def kernel_ranges(given: Mapping[str, Any] | None, cell_size: float) -> dict[str
     return ranges
 
 
-def draw_kernel(
-    given: Mapping[str, Any] | None, cell_size: float, n: int, rng: np.random.Generator
-) -> np.ndarray:
+def draw_kernel(given: Mapping[str, Any] | None, cell_size: float, n: int, rng: np.random.Generator) -> np.ndarray:
     """(n, 3) branching ratios, decays and spreads from their priors."""
     priors, ranges = all_priors(given), kernel_ranges(given, cell_size)
     distributions = {name: priors[name].distribution for name in KERNEL}

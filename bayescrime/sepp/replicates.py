@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from bayescrime.inference import interval
+from bayescrime.sepp.calendar import YEAR
 from bayescrime.sepp.city import City
 from bayescrime.sepp.draws import Draws
 from bayescrime.sepp.simulation import descend
-from bayescrime.sepp.windows import past_background
+from bayescrime.sepp.windows import doubted, past_background
 
 _LAGS = (1, 4, 8, 15, 29)
 _RINGS = {"same cell": [(0, 0)], "next cell": [(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j]}
@@ -21,10 +22,8 @@ def near_repeat_counts(draws: Draws, rng: np.random.Generator) -> pd.DataFrame:
     city, events = draws.problem.city, draws.problem.events
     first = max(min(np.floor(events.day[-min(_MOST_REPORTS, len(events))]), events.days - 120), 0)
     seen = events.between(first, events.days)
-    backgrounds = past_background(draws, first, events.days)
-    simulated = [
-        _repeats(city, *_replicate(draws[i : i + 1], b, first, rng)) for i, b in enumerate(backgrounds)
-    ]
+    backgrounds = doubted(draws, past_background(draws, first, events.days), (events.days - first) / YEAR, rng)
+    simulated = [_repeats(city, *_replicate(draws[i : i + 1], b, first, rng)) for i, b in enumerate(backgrounds)]
     lags = [f"{low} to {high - 1} days" for low, high in pairwise(_LAGS)]
     table = pd.DataFrame(
         {"observed": _repeats(city, seen.day, seen.part)} | interval(np.array(simulated)),
@@ -33,9 +32,7 @@ def near_repeat_counts(draws: Draws, rng: np.random.Generator) -> pd.DataFrame:
     return table.rename(columns={"mean": "simulated"})
 
 
-def _replicate(
-    draw: Draws, background: np.ndarray, first: float, rng: np.random.Generator
-) -> tuple[np.ndarray, ...]:
+def _replicate(draw: Draws, background: np.ndarray, first: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """The days and parts of simulated reports, from a true process whose background is steady in time."""
     problem, city, last = draw.problem, draw.problem.city, draw.problem.events.days
     s, rates = draw.spectrum(problem.rates), problem.rates[city.district]
@@ -48,9 +45,7 @@ def _replicate(
     largest[city.row[order] + 1, city.column[order] + 1] = order
 
     def locate(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        row, column = (
-            np.clip(v // size + 1, 0, n - 1).astype(int) for v, n in zip((y, x), largest.shape, strict=True)
-        )
+        row, column = (np.clip(v // size + 1, 0, n - 1).astype(int) for v, n in zip((y, x), largest.shape, strict=True))
         return largest[row, column]
 
     crimes = np.column_stack([rng.uniform(first - lead, last, len(part)), x, y])
@@ -68,8 +63,6 @@ def _repeats(city: City, day: np.ndarray, part: np.ndarray) -> np.ndarray:
     keys = np.sort((city.row[part] * across + city.column[part]) * span + day.astype(np.int64))
     followed = []
     for ring in _RINGS.values():
-        before = [
-            sum(np.searchsorted(keys, keys + (i * across + j) * span + lag) for i, j in ring) for lag in _LAGS
-        ]
+        before = [sum(np.searchsorted(keys, keys + (i * across + j) * span + lag) for i, j in ring) for lag in _LAGS]
         followed.append(np.count_nonzero(np.diff(before, axis=0), axis=1))
     return 100 * np.ravel(followed) / max(len(keys), 1)

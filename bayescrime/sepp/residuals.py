@@ -37,18 +37,12 @@ class Residuals:
         """Reports in each district and week: `observed`, `expected` day by day, and a randomised `pit`."""
         problem = self._problem
         week = problem.calendar.week(np.arange(self._daily[0].shape[1]) + 1e-3)
-        observed, expected = (
-            np.add.reduceat(v, np.unique(week, return_index=True)[1], axis=1) for v in self._daily
-        )
+        observed, expected = (np.add.reduceat(v, np.unique(week, return_index=True)[1], axis=1) for v in self._daily)
         jitter = np.random.default_rng(self._seed).random(observed.shape)
         pit = stats.poisson.cdf(observed - 1, expected) + jitter * stats.poisson.pmf(observed, expected)
         starts = problem.events.start + pd.to_timedelta(problem.calendar.week_start(np.unique(week)), "D")
-        index = pd.MultiIndex.from_product(
-            [problem.city.grid.districts.index, starts], names=["district", "week"]
-        )
-        return pd.DataFrame(
-            {"observed": observed.ravel(), "expected": expected.ravel(), "pit": pit.ravel()}, index
-        )
+        index = pd.MultiIndex.from_product([problem.city.grid.districts.index, starts], names=["district", "week"])
+        return pd.DataFrame({"observed": observed.ravel(), "expected": expected.ravel(), "pit": pit.ravel()}, index)
 
     def cells(self) -> gpd.GeoDataFrame:
         """Reports in each cell over the whole period: `observed`, `expected` and the Pearson `residual`."""
@@ -112,9 +106,7 @@ class Residuals:
         outside = int(((pit < 0.025) | (pit > 0.975)).sum())
         limit = max(float(stats.binom.isf(_SIGNIFICANCE, len(pit), 0.05)) / len(pit), 0.1)
         message = f"{outside / len(pit):.1%} of weekly district counts fall outside their 95% intervals."
-        advice = (
-            "Counts swing more than the model allows. Look for repeated rows (id=) and gaps in recording."
-        )
+        advice = "Counts swing more than the model allows. Look for repeated rows (id=) and gaps in recording."
         return Check("counts", outside / len(pit) <= limit, outside / len(pit), limit, message, advice)
 
     def _pair_check(self) -> Check:
@@ -123,9 +115,7 @@ class Residuals:
         misfit = float((gap / pairs["simulated"]).where(gap > pairs["upper"] - pairs["lower"], 0).max())
         how = f"differ from simulated ones by up to {misfit:.0%}" if misfit else "agree with simulated ones"
         message = f"Near-repeat counts {how}."
-        advice = (
-            "The kernel or the background has the wrong shape. Treat decay_days and spread_m with caution."
-        )
+        advice = "The kernel or the background has the wrong shape. Treat decay_days and spread_m with caution."
         return Check("near_repeats", misfit <= 0.25, misfit, 0.25, message, advice)
 
     @cached_property
@@ -139,23 +129,17 @@ class Residuals:
     @cached_property
     def _cells(self) -> gpd.GeoDataFrame:
         city, events = self._problem.city, self._problem.events
-        expected = np.bincount(
-            city.cell, past_background(self._draws, 0, events.days).mean(axis=0) + self._triggered
-        )
+        expected = np.bincount(city.cell, past_background(self._draws, 0, events.days).mean(axis=0) + self._triggered)
         observed = np.bincount(city.cell[events.part], minlength=len(expected))
         residual = (observed - expected) / np.sqrt(expected)
-        return city.grid.cells[["district", "geometry"]].assign(
-            observed=observed, expected=expected, residual=residual
-        )
+        return city.grid.cells[["district", "geometry"]].assign(observed=observed, expected=expected, residual=residual)
 
     @cached_property
     def _daily(self) -> tuple[np.ndarray, np.ndarray]:
         """Reports and expected reports, (district, day). Offspring are timed by their own district's reports."""
         problem, draws, calendar = self._problem, self._draws, self._problem.calendar
         shape = problem.city.n_districts, int(np.ceil(calendar.days))
-        seen = np.bincount(
-            problem.district * shape[1] + problem.events.day.astype(int), minlength=np.prod(shape)
-        )
+        seen = np.bincount(problem.district * shape[1] + problem.events.day.astype(int), minlength=np.prod(shape))
         seen = seen.reshape(shape)
         data, rhythm = problem.background_data, draws.rhythm.mean(axis=0)
         weekly = np.mean([draws.background(draw).by_week(data) for draw in range(len(draws))], axis=0)
@@ -165,9 +149,6 @@ class Residuals:
         share = np.zeros((calendar.n_weeks, shape[1]))
         np.add.at(share, (week, middle.astype(int)), weight / np.bincount(week, weight)[week])
         fading = np.exp(-draws.spectrum(problem.rates).memory.mean(axis=0))
-        timing = (
-            np.array([signal.lfilter([0, 1], [1, -f], row) for f, row in zip(fading, seen, strict=True)])
-            + 1e-9
-        )
+        timing = np.array([signal.lfilter([0, 1], [1, -f], row) for f, row in zip(fading, seen, strict=True)]) + 1e-9
         timing *= (problem.city.by_district(self._triggered) / timing.sum(axis=1))[:, None]
         return seen, weekly @ share + timing

@@ -24,9 +24,7 @@ def find_lattice(points: np.ndarray, least: float) -> np.ndarray | None:
     steps, length = (places[neighbour] - places[:, None]).reshape(-1, 2)[order], distance.ravel()[order]
     # The very shortest steps are passed over, in case a few points were not rounded.
     first = len(steps) // 200
-    across = (
-        np.abs(steps[first:] @ [steps[first, 1], -steps[first, 0]]) > 0.8 * length[first:] * length[first]
-    )
+    across = np.abs(steps[first:] @ [steps[first, 1], -steps[first, 0]]) > 0.8 * length[first:] * length[first]
     if length[first] < least or not across.any():
         return None
     basis = steps[[first, first + across.argmax()]]
@@ -34,9 +32,7 @@ def find_lattice(points: np.ndarray, least: float) -> np.ndarray | None:
     return basis if np.mean(np.abs(whole - whole.round()).max(axis=1) < 0.1) > 0.9 else None
 
 
-def unrounded(
-    points: np.ndarray, district: np.ndarray, districts: gpd.GeoDataFrame, least: float
-) -> np.ndarray:
+def unrounded(points: np.ndarray, district: np.ndarray, districts: gpd.GeoDataFrame, least: float) -> np.ndarray:
     """Points (n, 2) on a lattice, each moved at random within what rounds to it, but never out of its district."""
     basis = find_lattice(points, least)
     if basis is None:

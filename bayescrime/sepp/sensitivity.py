@@ -34,15 +34,11 @@ class Sensitivity:
         base = self.selected[AS_FITTED]
         hotspots, kept = self.selected.sum(), self.selected[base].sum()
         columns = {"hotspots": hotspots, "kept": kept, "left": base.sum() - kept, "entered": hotspots - kept}
-        return pd.DataFrame(columns | {"share_kept": kept / base.sum(), "total": self.totals}).rename_axis(
-            "scenario"
-        )
+        return pd.DataFrame(columns | {"share_kept": kept / base.sum(), "total": self.totals}).rename_axis("scenario")
 
     def table(self) -> gpd.GeoDataFrame:
         """The cells that any scenario selects. Those that all of them select are `robust`."""
-        table = (
-            self.cells[["district", "geometry"]].join(self.selected).assign(robust=self.selected.all(axis=1))
-        )
+        table = self.cells[["district", "geometry"]].join(self.selected).assign(robust=self.selected.all(axis=1))
         return table[self.selected.any(axis=1)]
 
     def __repr__(self) -> str:
@@ -57,10 +53,7 @@ def sensitivity(
 ) -> Sensitivity:
     grid, expected = fit.grid, reported.expected.values
     # A cell's rate is that of its parts, weighted by their area.
-    weights = (
-        fit.problem.city.share
-        / np.bincount(fit.problem.city.cell, fit.problem.city.share)[fit.problem.city.cell]
-    )
+    weights = fit.problem.city.share / np.bincount(fit.problem.city.cell, fit.problem.city.share)[fit.problem.city.cell]
     by_district = np.zeros((len(fit.districts), len(grid.cells)), np.float32)
     np.add.at(by_district, (fit.problem.city.district, fit.problem.city.cell), weights)
 
@@ -69,9 +62,7 @@ def sensitivity(
 
     rates = fit.idata.predictive["reporting_rate"].values if fit.spec.reporting else fit.problem.rates[None]
     if scenarios is None and fit.spec.reporting is None:
-        raise InputError(
-            "This fit has no reporting rates to vary. Pass scenarios={'name': rates by district}."
-        )
+        raise InputError("This fit has no reporting rates to vary. Pass scenarios={'name': rates by district}.")
     selected, totals = {}, {}
     scenarios = _standard(fit, rates, in_cells, expected) if scenarios is None else scenarios
     for name, scenario in {AS_FITTED: lambda: in_cells(rates), **scenarios}.items():

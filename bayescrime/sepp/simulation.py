@@ -35,9 +35,7 @@ class Simulation:
         rng = np.random.default_rng(seed)
         crimes = self.true["district"].value_counts().reindex(self.districts.index, fill_value=0)
         found = rng.multinomial(victims, crimes / crimes.sum())
-        return pd.DataFrame(
-            {"victims": found, "reported": rng.binomial(found, self.reporting_rate)}, crimes.index
-        )
+        return pd.DataFrame({"victims": found, "reported": rng.binomial(found, self.reporting_rate)}, crimes.index)
 
 
 def simulate(
@@ -64,9 +62,7 @@ def simulate(
         the relative background at arrays of x and y, in the metres of `as_areas(districts)`.
     """
     if not (0 <= branching_ratio < 1 and min(days, decay_days, spread_m) > 0):
-        raise InputError(
-            "branching_ratio must be from 0 to below 1, and days, decay_days and spread_m positive."
-        )
+        raise InputError("branching_ratio must be from 0 to below 1, and days, decay_days and spread_m positive.")
     districts, rng = geo.as_areas(districts), np.random.default_rng(seed)
     rates = pd.Series(reporting_rate, districts.index) if np.isscalar(reporting_rate) else reporting_rate
     rates = Reporting.known(rates).by_district(districts.index)["rate"]
@@ -75,11 +71,7 @@ def simulate(
     lead = 5 * decay_days / (1 - branching_ratio)
     check_size(int(np.sum(crimes_per_day) * (days + lead)), MAX_INCIDENTS, "simulated crimes")
     surface = unevenness if callable(unevenness) else random_surface(unevenness, rng)
-    daily = (
-        crimes_per_day[districts.index].to_numpy()
-        if isinstance(crimes_per_day, pd.Series)
-        else crimes_per_day
-    )
+    daily = crimes_per_day[districts.index].to_numpy() if isinstance(crimes_per_day, pd.Series) else crimes_per_day
     x, y = background_points(districts, surface, daily * (1 - branching_ratio) * (days + lead), rng)
     first = np.column_stack([rng.uniform(-lead, days, len(x)), x, y])
 
@@ -116,9 +108,7 @@ def descend(
         crimes, where = crimes[where >= 0], where[where >= 0]
         generations.append((crimes, where, np.full(len(where), len(generations))))
         crimes = np.repeat(crimes, rng.poisson(branching, len(crimes)), axis=0)
-        crimes += np.column_stack(
-            [rng.exponential(decay, len(crimes)), rng.normal(0, spread, (len(crimes), 2))]
-        )
+        crimes += np.column_stack([rng.exponential(decay, len(crimes)), rng.normal(0, spread, (len(crimes), 2))])
         crimes = crimes[crimes[:, 0] < end]
     crimes, where, generation = map(np.concatenate, zip(*generations, strict=True))
     return crimes, where, generation

@@ -23,9 +23,7 @@ def remembered(day: np.ndarray | float) -> np.ndarray:
 def recent_rates(city: City, events: Events, day: float) -> np.ndarray:
     """What these events add to the remembered reports a day, at that day: (part, scale)."""
     weights = np.exp((events.day - day) / YEAR) / YEAR
-    around = [
-        city.spread(events, weights[:, None], width * city.grid.cell_size) for width in _WIDTHS_IN_CELLS
-    ]
+    around = [city.spread(events, weights[:, None], width * city.grid.cell_size) for width in _WIDTHS_IN_CELLS]
     return np.column_stack([np.bincount(events.part, weights, city.n_parts), *around])
 
 
@@ -40,6 +38,4 @@ def weekly_rates(city: City, events: Events, calendar: Calendar, weeks: np.ndarr
 
 def self_weights(city: City) -> np.ndarray:
     """The share of a report's weight that stays in its own cell, at each scale."""
-    return np.array(
-        [1.0, *(city.steps(width * city.grid.cell_size, 1)[0] ** 2 for width in _WIDTHS_IN_CELLS)]
-    )
+    return np.array([1.0, *(city.steps(width * city.grid.cell_size, 1)[0] ** 2 for width in _WIDTHS_IN_CELLS)])

@@ -45,9 +45,7 @@ def _blank(shape: tuple[int, int], depth: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @numba.njit(cache=True, nogil=True)
-def spread(
-    x: np.ndarray, y: np.ndarray, weights: np.ndarray, width: float, shape: tuple[int, int]
-) -> np.ndarray:
+def spread(x: np.ndarray, y: np.ndarray, weights: np.ndarray, width: float, shape: tuple[int, int]) -> np.ndarray:
     """The events' `weights` (event, n), summed into cells: (row × column, n)."""
     raster, work = _blank(shape, weights.shape[1])
     for event in range(len(x)):

@@ -27,9 +27,7 @@ def central_rates(survey: xr.DataTree) -> np.ndarray:
     return np.median(survey.posterior["reporting_rate"].values, axis=(0, 1))
 
 
-def sample_process(
-    problem: Problem, pilot: Pilot, survey: xr.DataTree | None, **settings: Any
-) -> xr.DataTree:
+def sample_process(problem: Problem, pilot: Pilot, survey: xr.DataTree | None, **settings: Any) -> xr.DataTree:
     """Stages 2 and 3.
 
     Beside the usual groups, `central` has the kernel as stage 2 drew it, `predictive` the draws that predictions
@@ -40,14 +38,8 @@ def sample_process(
     def moved(values: Mapping[Any, Any]) -> dict[str, np.ndarray]:
         ratio = 1.0
         if survey is not None:
-            ratio = (
-                survey.posterior["reporting_rate"].values
-                @ problem.reports
-                / (problem.rates @ problem.reports)
-            )
-        return dict(
-            zip(KERNEL, at_other_rate((np.asarray(values[name]) for name in KERNEL), ratio), strict=True)
-        )
+            ratio = survey.posterior["reporting_rate"].values @ problem.reports / (problem.rates @ problem.reports)
+        return dict(zip(KERNEL, at_other_rate((np.asarray(values[name]) for name in KERNEL), ratio), strict=True))
 
     def background_r_hat(values: Mapping[Any, Any]) -> float:
         watched = [np.asarray(values[name]) for name in keep if name not in _BULKY]

@@ -49,9 +49,7 @@ class _Walk:
         return self.mean[..., None] + walk + np.sqrt(self.swing)[..., None] * rng.normal(size=shape)
 
 
-def background_ahead(
-    draws: Draws, known: Events, first: float, last: float, rng: np.random.Generator
-) -> np.ndarray:
+def background_ahead(draws: Draws, known: Events, first: float, last: float, rng: np.random.Generator) -> np.ndarray:
     """Expected background reports (draw, part) from day `first` to `last`, given the `known` reports."""
     problem, calendar, city = draws.problem, draws.problem.calendar, draws.problem.city
     whole = _Walk.along(draws.city_wander[:, None], *draws.wander_sd.T[:2])

@@ -29,15 +29,13 @@ def ahead(draws: Draws, known: Events, first: float, last: float, rng: np.random
     # The offspring within the window, of all generations, for each unit of rate at its start.
     reach = days * s.mean_decay(s.cascade, days)
     surroundings = Surroundings(
-        problem, _doubted(draws, background_ahead(draws, known, first, last, rng), days / YEAR, rng)
+        problem, doubted(draws, background_ahead(draws, known, first, last, rng), days / YEAR, rng)
     )
     recent = known[known.age < 8 / np.quantile(s.memory[..., 0].min(axis=1), 0.01)]
     sums = dictionary.in_parts(problem.city, recent, np.exp(-np.outer(recent.age, dictionary.decay_rates)))
 
     carried = reach * np.exp(-s.cascade * gap)
-    expected = surroundings.through(
-        (1 + s.gain / s.cascade * (1 - carried / days)) / _own_tick(s, known.tick)
-    )
+    expected = surroundings.through((1 + s.gain / s.cascade * (1 - carried / days)) / _own_tick(s, known.tick))
     expected += from_reports(problem, sums, s.left_after(known.tick) * carried, s.memory)
     expected = expected.clip(min=0, out=expected)
 
@@ -64,27 +62,23 @@ def past(draws: Draws, first: float, last: float, rng: np.random.Generator) -> W
     days = last - first
     to_end = np.exp(-s.memory * (events.days - last)) * s.mean_decay(s.memory, days)
     transfer = (1 - s.gain / s.memory * (1 - to_end)) / _own_tick(s, events.tick)
-    background = _doubted(draws, past_background(draws, first, last), days / (YEAR + days), rng)
+    background = doubted(draws, past_background(draws, first, last), days / (YEAR + days), rng)
     expected = Surroundings(problem, background).through(transfer)
 
     near = events.between(first - 8 / rates[0], last + 8 / rates[0])
     time = (near.day + near.tick / 2)[:, None]
-    lower, upper = (
-        -np.sign(edge - time) * np.expm1(-rates * np.abs(edge - time)) / rates for edge in (first, last)
-    )
+    lower, upper = (-np.sign(edge - time) * np.expm1(-rates * np.abs(edge - time)) / rates for edge in (first, last))
     echo = s.gain**2 / (2 * s.memory)
     for weights, amplitude in [
         (upper - lower, s.gain - echo),
         # Near the end, the later reports that would have spoken are missing.
         (np.exp(-rates * (events.days - time)), echo * to_end * days),
     ]:
-        expected += from_reports(
-            problem, dictionary.in_parts(problem.city, near, weights), amplitude, s.memory
-        )
+        expected += from_reports(problem, dictionary.in_parts(problem.city, near, weights), amplitude, s.memory)
     return Window(expected.clip(min=0), (1 - 1 / s.dispersion) * (1 - s.mean_decay(s.memory, days)))
 
 
-def _doubted(draws: Draws, background: np.ndarray, years: float, rng: np.random.Generator) -> np.ndarray:
+def doubted(draws: Draws, background: np.ndarray, years: float, rng: np.random.Generator) -> np.ndarray:
     """The background with the slow term's own uncertainty.
 
     That term is a filter's estimate of a drifting local rate. A filter's variance, over the rate, is its gain: the

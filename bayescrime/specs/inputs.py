@@ -71,9 +71,7 @@ class _Files:
     def _hashed(self, written: Path) -> Path:
         path = self.folder / written.expanduser()
         if not path.is_file():
-            raise InputError(
-                f"path: there is no file {str(path)!r}. Paths start from the specification's folder."
-            )
+            raise InputError(f"path: there is no file {str(path)!r}. Paths start from the specification's folder.")
         shapefile = path.suffix.lower() == ".shp"
         for part in sorted(path.parent.glob(f"{glob.escape(path.stem)}.???")) if shapefile else [path]:
             with part.open("rb") as file:

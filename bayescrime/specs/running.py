@@ -43,9 +43,7 @@ class Run:
     def __str__(self) -> str:
         parts = [repr(self.fit), describe(self.fit.tally)]
         if not self.hotspots.prediction.is_grid and len(effects := self.fit.effects()):
-            table = (
-                effects[["change", "step", "percent", "lower", "upper"]].round(1).to_string(index_names=False)
-            )
+            table = effects[["change", "step", "percent", "lower", "upper"]].round(1).to_string(index_names=False)
             parts.append(f"Change in the rate that goes with each term (associations, not causes):\n{table}")
         if self.fit.spec.reporting is not None:
             total = self.fit.dark_figure().iloc[-1]
@@ -59,9 +57,7 @@ class Run:
         parts += [repr(self.hotspots.prediction), repr(self.hotspots) + where]
         parts.append(f"Wrote to {self.out}: {', '.join(self.files)}.")
         if self.fit.kind == "sepp":
-            parts.append(
-                "fit.nc holds every incident's time and place, so guard it. The other files hold none."
-            )
+            parts.append("fit.nc holds every incident's time and place, so guard it. The other files hold none.")
         return "\n\n".join(parts)
 
 
@@ -95,9 +91,7 @@ def _definition(spec: Spec) -> dict[str, Any]:
     return {"share": 0.02} if isinstance(spec.model, SelfExciting) else {"ratio": 1.5}
 
 
-def _write_tables(
-    fit: Any, hotspots: Hotspots, reported: Prediction | None, spec: Spec, folder: Path
-) -> None:
+def _write_tables(fit: Any, hotspots: Hotspots, reported: Prediction | None, spec: Spec, folder: Path) -> None:
     tables = {"summary": fit.summary()}
     if getattr(spec.model, "background", None) != "districts":
         tables["effects"] = fit.effects()
@@ -135,9 +129,7 @@ def _write_documents(fit: Fit, spec: Spec, folder: Path) -> None:
 
 def _record(spec: Spec, folder: Path, inputs: Inputs, fit: Fit, seed: int) -> dict[str, Any]:
     """What it takes to repeat the run, and to tell whether its inputs have changed."""
-    required = [
-        re.split(r"[^\w.-]", line)[0] for line in metadata.requires("bayescrime") or () if ";" not in line
-    ]
+    required = [re.split(r"[^\w.-]", line)[0] for line in metadata.requires("bayescrime") or () if ";" not in line]
     packages = ["bayescrime", *required, "pytensor", *["jax"] * (spec.fit.backend == "jax")]
     return {
         "finished": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
@@ -148,8 +140,7 @@ def _record(spec: Spec, folder: Path, inputs: Inputs, fit: Fit, seed: int) -> di
         "incident_rows": None if inputs.incidents is None else inputs.areas.attrs.get("tally", fit.tally),
         "input_sha256": {os.path.relpath(path, folder): digest for path, digest in inputs.hashes.items()},
         "specification": spec.model_dump(mode="json", exclude_unset=True),
-        "versions": {"python": platform.python_version()}
-        | {name: metadata.version(name) for name in packages},
+        "versions": {"python": platform.python_version()} | {name: metadata.version(name) for name in packages},
     }
 
 
@@ -165,9 +156,7 @@ def _write(fit: Fit, spec: Spec, out: Path, facts: dict[str, Any]) -> tuple[Hots
         _write_maps(hotspots, reported, spec, staging)
         _write_documents(fit, spec, staging)
         files = sorted(path.name for path in staging.iterdir())
-        record.write_text(
-            json.dumps(facts | {"files": files}, indent=2, default=int) + "\n", encoding="utf-8"
-        )
+        record.write_text(json.dumps(facts | {"files": files}, indent=2, default=int) + "\n", encoding="utf-8")
     return hotspots, files
 
 
@@ -185,9 +174,7 @@ def run_spec(spec: Spec, folder: Path, out: Path, *, progress: bool = True) -> R
     try:
         hotspots, files = _write(fit, spec, out, _record(spec, folder, inputs, fit, settings["seed"]))
     except InputError as error:
-        raise InputError(
-            f"{error} The fit was kept as {fit.save(out / 'fit-without-outputs.nc')}."
-        ) from error
+        raise InputError(f"{error} The fit was kept as {fit.save(out / 'fit-without-outputs.nc')}.") from error
     for path in earlier:
         if path.name not in (*files, RECORD):
             path.unlink(missing_ok=True)

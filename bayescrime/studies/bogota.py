@@ -131,22 +131,16 @@ class BogotaStudy:
 
     def fitted(self) -> pd.DataFrame:
         """The fitted parameters of each model, averaged over the runs."""
-        means = {
-            model: pd.DataFrame([run.attrs for run in runs]).mean() for model, runs in self.results.items()
-        }
+        means = {model: pd.DataFrame([run.attrs for run in runs]).mean() for model, runs in self.results.items()}
         return pd.DataFrame(means).T.dropna(how="all").rename_axis("forecaster")
 
     def beside_paper(self) -> pd.DataFrame:
         """The paper's figures for its SEPP on reports, and ours, with a jackknife 95% interval over runs."""
         audit, runs = self.audit(["S2"]).data, len(self.truths)
         run = np.arange(audit.sizes["case"]) * runs // audit.sizes["case"]
-        without = np.array(
-            [_headlines(audit.isel(case=run != one)) for one in range(runs if runs > 1 else 0)]
-        )
+        without = np.array([_headlines(audit.isel(case=run != one)) for one in range(runs if runs > 1 else 0)])
         ours = np.array(_headlines(audit))
-        margin = (
-            stats.t.ppf(0.975, runs - 1) * np.sqrt(runs - 1) * without.std(axis=0) if runs > 1 else np.nan
-        )
+        margin = stats.t.ppf(0.975, runs - 1) * np.sqrt(runs - 1) * without.std(axis=0) if runs > 1 else np.nan
         columns = {"paper": PUBLISHED.values(), "ours": ours, "lower": ours - margin, "upper": ours + margin}
         return pd.DataFrame(columns, pd.Index(list(PUBLISHED), name="figure"))
 
@@ -181,11 +175,7 @@ class _Store:
     effort: Effort
 
     def path(self, run: int, model: str) -> Path:
-        effort = (
-            ""
-            if model in (*PAPER_MODELS, "truth")
-            else "-{draws}x{chains}-{every}".format(**vars(self.effort))
-        )
+        effort = "" if model in (*PAPER_MODELS, "truth") else "-{draws}x{chains}-{every}".format(**vars(self.effort))
         return self.folder / f"{run:03}-{model}{effort}.nc"
 
     def write(self, run: int, model: str, result: xr.Dataset) -> None:

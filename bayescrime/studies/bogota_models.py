@@ -49,9 +49,7 @@ def _audit(city: SimulatedCity, days: NDArray, expected: Floats, selected: NDArr
     return audit.assign_coords(case=days).assign(mean_forecast=("cell", expected.mean(axis=0)))
 
 
-def _paper(
-    learn: Callable[[History], Rule], of: str, city: SimulatedCity, seed: int, effort: Effort
-) -> Results:
+def _paper(learn: Callable[[History], Rule], of: str, city: SimulatedCity, seed: int, effort: Effort) -> Results:
     """One of the paper's methods on all crime; or on the reports, as it is and then rescaled."""
     history, days, grid = getattr(city, of), np.arange(TEST_DAYS), city.crimes.grid
     rule = learn(history.before(city.training_days))
@@ -90,9 +88,7 @@ def _latent(knows: str | None, city: SimulatedCity, seed: int, effort: Effort) -
     expected, plain, balanced, covered = [], [], [], []
     for day in days:
         today = end + day * DAY
-        forecast = fit.forecast(
-            1, start=today, history=reports[reports["time"] < today], draws=FORECAST_DRAWS
-        )
+        forecast = fit.forecast(1, start=today, history=reports[reports["time"] < today], draws=FORECAST_DRAWS)
         table = forecast.estimates()
         expected.append(table["mean"])
         covered.append((table["lower"] <= city.truth[day]) & (city.truth[day] <= table["upper"]))

@@ -39,9 +39,7 @@ def importance_figure(
     axes.set_yticks(np.arange(ranked.shape[1]) + 1, list(ranked))
     axes.invert_yaxis()
     axes.set(xlabel=f"Share of importance, over {len(ranked)} samples of the areas", xlim=(0, None))
-    axes.legend(
-        [Patch(color=own) for own in palette.values()], list(palette), frameon=False, loc="lower right"
-    )
+    axes.legend([Patch(color=own) for own in palette.values()], list(palette), frameon=False, loc="lower right")
     left.suptitle("What the model leans on")
     panels = right.subplots(2, 3, sharey=True)
     for panel, (name, curve) in zip(panels.flat, curves.items(), strict=False):
@@ -61,9 +59,7 @@ def error_figure(errors: Mapping[str, gpd.GeoDataFrame]) -> Figure:
     columns = min(len(errors), 2 if len(errors) == 4 else 3)
     rows = -(-len(errors) // columns)
     figure = Figure((4.2 * columns + 1.2, 4.4 * rows), layout="constrained")
-    panels = figure.subplots(
-        rows, columns, squeeze=False, subplot_kw={"frameon": False, "xticks": [], "yticks": []}
-    )
+    panels = figure.subplots(rows, columns, squeeze=False, subplot_kw={"frameon": False, "xticks": [], "yticks": []})
     scale = ScalarMappable(BoundaryNorm([-1.5, -1, -0.5, 0.5, 1, 1.5], 256, extend="both"), "RdBu_r")
     for panel, (name, areas) in zip(panels.flat, errors.items(), strict=False):
         areas.plot(ax=panel, color=scale.to_rgba(areas["error"].to_numpy()), edgecolor="0.6", linewidth=0.1)
@@ -82,13 +78,9 @@ def routine_figure(curves: pd.DataFrame, summary: pd.Series, coefficients: pd.Da
         label = f"{name.title()} routes (area {summary[f'area_{name}_routes']:.3f})"
         left.plot(curves[f"{name} routes"], line, color=colour, label=label)
     left.plot(curves["gain"], color=COLOURS[2], label="Gain, with its 95% interval")
-    left.fill_between(
-        curves.index, curves["lower"], curves["upper"], color=COLOURS[2], alpha=0.25, linewidth=0
-    )
+    left.fill_between(curves.index, curves["lower"], curves["upper"], color=COLOURS[2], alpha=0.25, linewidth=0)
     left.plot([1, 0, 1], [0, 0, 1], color="0.6", linestyle=":")
-    left.set(
-        title=f"Surveillance plot: {summary['incidents']:,.0f} incidents", xlabel="Share of the area watched"
-    )
+    left.set(title=f"Surveillance plot: {summary['incidents']:,.0f} incidents", xlabel="Share of the area watched")
     left.set_ylabel("Share of incidents caught")
     for axis in (left.xaxis, left.yaxis):
         axis.set_major_formatter(PercentFormatter(1, 0))
@@ -99,9 +91,7 @@ def routine_figure(curves: pd.DataFrame, summary: pd.Series, coefficients: pd.Da
     right.axvline(0, color="0.6", linestyle=":")
     right.set_yticks(rows, coefficients.index.str.removeprefix("route_").str.replace("_", " "))
     right.invert_yaxis()
-    right.set(
-        title="Coefficients of the routes", xlabel="Log odds a unit: mean of the days, with its 95% interval"
-    )
+    right.set(title="Coefficients of the routes", xlabel="Log odds a unit: mean of the days, with its 95% interval")
     return figure
 
 

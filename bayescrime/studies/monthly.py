@@ -81,9 +81,7 @@ class MonthlyStudy:
         self.counts = monthly_counts(placed, edges, len(self.cells))
         fixed = self.counts.any(axis=0) if cells_from == "hindsight" else None
         self.scored = np.ones(len(self.cells), dtype=bool) if fixed is None else fixed
-        steady = (
-            self.cells[[]] if places is None else aligned(screen(places, include), self.cells.index, "places")
-        )
+        steady = self.cells[[]] if places is None else aligned(screen(places, include), self.cells.index, "places")
         self._design = MonthlyDesign(neighbours(self.cells), steady, fixed=fixed)
 
     def flags(
@@ -105,16 +103,12 @@ class MonthlyStudy:
         moved = np.r_[np.nan, displacement_scores(flagged, hot)["f1"]]
         return pd.DataFrame(classification_scores(flagged, hot), self.months).assign(displacement_f1=moved)
 
-    def compare(
-        self, methods: Iterable[str] = METHODS, *, refit: bool = True, seed: int | None = None
-    ) -> pd.DataFrame:
+    def compare(self, methods: Iterable[str] = METHODS, *, refit: bool = True, seed: int | None = None) -> pd.DataFrame:
         """Each method's scores, averaged over the months."""
         scores = {method: self.score(self.flags(method, refit=refit, seed=seed)).mean() for method in methods}
         return pd.DataFrame(scores).T.rename_axis("method")
 
-    def ablation(
-        self, method: str = "network", *, refit: bool = True, seed: int | None = None
-    ) -> pd.DataFrame:
+    def ablation(self, method: str = "network", *, refit: bool = True, seed: int | None = None) -> pd.DataFrame:
         """Mean scores with all features, with past incidents only, and with places only."""
         sets: tuple[FeatureSet, ...] = ("all", "past", "places")
         flags = {name: self.flags(method, features=name, refit=refit, seed=seed) for name in sets}

@@ -48,17 +48,13 @@ def study_areas(postcodes: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return areas.assign(density=areas[POPULATION] / areas.area * 1e6)
 
 
-def offence_counts(
-    monthly: pd.DataFrame, ids: pd.Index, subcategory: str, years: tuple[int, int]
-) -> np.ndarray:
+def offence_counts(monthly: pd.DataFrame, ids: pd.Index, subcategory: str, years: tuple[int, int]) -> np.ndarray:
     """Each postcode's total from the wide monthly table, first and last year included. No row means none."""
     months = pd.to_datetime(monthly.columns, format="%b %Y", errors="coerce")
     inside = (months.year >= years[0]) & (months.year <= years[1])
     rows = monthly[monthly["Subcategory"] == subcategory]
     if rows.empty or inside.sum() != 12 * (years[1] - years[0] + 1):
-        raise InputError(
-            f"The table does not have every month of {subcategory!r} from {years[0]} to {years[1]}."
-        )
+        raise InputError(f"The table does not have every month of {subcategory!r} from {years[0]} to {years[1]}.")
     position = io.match_ids(rows["Postcode"], ids)
     totals = rows.loc[:, inside].apply(io.as_numbers).sum(axis=1, skipna=False).to_numpy()
     return np.bincount(position[position >= 0], totals[position >= 0], len(ids))
@@ -93,9 +89,7 @@ class NSWStudy:
 
     def effects(self) -> pd.DataFrame:
         """The paper's tables 3 to 5, as percentage changes in the rate."""
-        return pd.concat(
-            {key: fit.effects() for key, fit in self.fits.items()}, names=["offence", "period", "fitted"]
-        )
+        return pd.concat({key: fit.effects() for key, fit in self.fits.items()}, names=["offence", "period", "fitted"])
 
     def figures(self) -> dict[str, "Figure"]:
         """The paper's figures 1 to 7."""
@@ -108,13 +102,9 @@ class NSWStudy:
             for offence in offences
         }
         return figures | {
-            "effects by offence": plots.plot_effects(
-                {name: self.fits[name, last, full] for name in offences}
-            ),
+            "effects by offence": plots.plot_effects({name: self.fits[name, last, full] for name in offences}),
             "effects by period": plots.plot_effects({name: self.fits[first, name, full] for name in periods}),
-            "noise": plots.plot_noise(
-                {name: self.fits[first, last, name] for name in names if name != "default"}
-            ),
+            "noise": plots.plot_noise({name: self.fits[first, last, name] for name in names if name != "default"}),
             "maps": plots.plot_maps(self.fits[first, last, full], title=f"{first.capitalize()}, {last}"),
         }
 
@@ -145,16 +135,12 @@ def nsw_study(
                     key = offence, f"{first}-{last}", name
                     jobs[key] = model, counted[counted["count"] > 0], folds if featured else 0, seed
     results = run_jobs(_one, jobs.values(), n_jobs=n_jobs, progress="Fitting" if progress else None)
-    fits, hold_outs, validations = (
-        dict(zip(jobs, column, strict=True)) for column in zip(*results, strict=True)
-    )
+    fits, hold_outs, validations = (dict(zip(jobs, column, strict=True)) for column in zip(*results, strict=True))
     return NSWStudy(fits, hold_outs, {key[2]: result for key, result in validations.items() if result})
 
 
 def _one(
     model: RateRegression, areas: gpd.GeoDataFrame, folds: int, seed: int
 ) -> tuple[RegressionFit, Validation, Validation | None]:
-    validation = (
-        cross_validate(model, areas, folds=folds, seed=seed, n_jobs=1, progress=False) if folds else None
-    )
+    validation = cross_validate(model, areas, folds=folds, seed=seed, n_jobs=1, progress=False) if folds else None
     return model.fit(areas, seed=seed, progress=False), hold_out(model, areas, seed=seed), validation

@@ -66,9 +66,7 @@ class RoutineStudy:
         """The surveillance plot, and the coefficients by kind of venue."""
         from bayescrime.studies.feature_figures import routine_figure
 
-        return routine_figure(
-            self.curves(), self.summary(), self.coefficients().filter(like="route_", axis=0)
-        )
+        return routine_figure(self.curves(), self.summary(), self.coefficients().filter(like="route_", axis=0))
 
     def _gain(self, daily: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gain an incident, and its bounds, from each day's total (day, score)."""
@@ -99,9 +97,7 @@ def routine_study(
         raise InputError(f"There is no day from start={start!r} up to end={end!r}.")
     everything = History.of(incidents, Grid(as_areas(districts), cell_size), None, days[-1] + DAY)
     area = everything.grid.cells["area_m2"].to_numpy()
-    models = [
-        RoutineActivity(cell_size=cell_size, routes=own, train_days=train_days) for own in (None, routes)
-    ]
+    models = [RoutineActivity(cell_size=cell_size, routes=own, train_days=train_days) for own in (None, routes)]
     caught, totals, coefficients = np.zeros((len(days), 2, len(CURVE_SHARES))), np.zeros(len(days)), []
     for i, morning in enumerate(days):
         known = everything.before((morning - everything.start) / DAY)

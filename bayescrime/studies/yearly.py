@@ -83,14 +83,10 @@ class FeatureStudy:
         self._seed, self._settings, self._n_jobs = int(rng.integers(2**31)), settings or {}, n_jobs
         self._predictions: dict[tuple, np.ndarray] = {}
 
-    def predict(
-        self, groups: Names | None = None, model: str = BOOSTING, test: Test = "geographical"
-    ) -> pd.Series:
+    def predict(self, groups: Names | None = None, model: str = BOOSTING, test: Test = "geographical") -> pd.Series:
         """Each area's predicted log(1 + count) in one test, from those groups or from all of them."""
         if test not in self.counts:
-            raise InputError(
-                f"test={test!r} is not one of {listed(self.counts)}; 'next_year' needs next_count=."
-            )
+            raise InputError(f"test={test!r} is not one of {listed(self.counts)}; 'next_year' needs next_count=.")
         columns = self._columns(groups)
         key = (tuple(columns), model, test)
         if key not in self._predictions:
@@ -100,18 +96,14 @@ class FeatureStudy:
             self._predictions[key] = np.choose(fold, fits)
         return pd.Series(self._predictions[key], self.areas.index)
 
-    def compare(
-        self, sets: Mapping[str, Names] | None = None, models: Iterable[str] = tuple(SETTINGS)
-    ) -> pd.DataFrame:
+    def compare(self, sets: Mapping[str, Names] | None = None, models: Iterable[str] = tuple(SETTINGS)) -> pd.DataFrame:
         """R² and mean squared error of each set of groups and each model, in both tests.
 
         By default the sets are each group alone and all together. `models` may include "rate_regression".
         Geographical scores are means over the folds, and `geographical_r2_sd` is their spread.
         """
         sets = sets or {**{name: name for name in self.groups}, "everything": list(self.groups)}
-        rows = {
-            (name, model): self._scores(own, model) for model in as_list(models) for name, own in sets.items()
-        }
+        rows = {(name, model): self._scores(own, model) for model in as_list(models) for name, own in sets.items()}
         return pd.DataFrame(rows).T.rename_axis(["features", "model"]).loc[list(sets)]
 
     def cost_of_leaving_out(self, groups: Names | None = None, model: str = BOOSTING) -> pd.DataFrame:
@@ -163,9 +155,7 @@ class FeatureStudy:
         ranked = self.importance(model, samples).iloc[:, :top]
         return importance_figure(ranked, self.groups, self.partial_dependence(ranked.columns[:6], model))
 
-    def plot_errors(
-        self, sets: Mapping[str, Names], model: str = BOOSTING, test: Test = "geographical"
-    ) -> "Figure":
+    def plot_errors(self, sets: Mapping[str, Names], model: str = BOOSTING, test: Test = "geographical") -> "Figure":
         """A map of the errors for each set of groups, on one scale."""
         from bayescrime.studies.feature_figures import error_figure
 

@@ -11,9 +11,7 @@ from bayescrime.errors import DataWarning
 from bayescrime.regression import RateRegression
 
 
-def regression_predictions(
-    areas: gpd.GeoDataFrame, features: pd.DataFrame, counts: pd.Series, seed: int
-) -> np.ndarray:
+def regression_predictions(areas: gpd.GeoDataFrame, features: pd.DataFrame, counts: pd.Series, seed: int) -> np.ndarray:
     """The posterior predictive mean of log(1 + count) in every area, fitted where `counts` are known.
 
     Like a tree, the model sees only the order of each feature: ranks become normal scores, and missing

@@ -12,9 +12,7 @@ def exact_rates(rates: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarr
     missing = np.isnan(rates)
     odds = logit(rates[~missing].clip(max=0.99))
     spread = np.sqrt((np.sum((odds - odds.mean()) ** 2) + 2 * USUAL_SPREAD**2) / (len(odds) + 1))
-    guesses = odds.mean() + spread * np.sqrt(1 + 1 / len(odds)) * rng.standard_t(
-        len(odds) + 3, (n, len(rates))
-    )
+    guesses = odds.mean() + spread * np.sqrt(1 + 1 / len(odds)) * rng.standard_t(len(odds) + 3, (n, len(rates)))
     return np.where(missing, expit(guesses), rates)
 
 
@@ -25,9 +23,7 @@ def citywide_rates(
     variance = rate * (1 - rate)
     size = variance / se**2 - 1 if se else np.inf
     city = rng.beta(rate * size, (1 - rate) * size, n) if se else np.full(n, rate)
-    odds = np.exp(
-        rng.normal(0, USUAL_SPREAD if district_sd is None else district_sd / variance, (n, len(reports)))
-    )
+    odds = np.exp(rng.normal(0, USUAL_SPREAD if district_sd is None else district_sd / variance, (n, len(reports))))
     # True crime is Σ reports (1 + odds against reporting), so scaling the odds sets the citywide rate exactly.
     odds *= ((1 / city - 1) / np.average(odds, axis=1, weights=reports + 1e-9))[:, None]
     return 1 / (1 + odds)

@@ -54,7 +54,5 @@ def _link_police_totals(table: pd.DataFrame, log_reported_risk: TensorVariable) 
     factor = pm.Normal("police_factor", 0, 2)
     discrepancy = pm.LogNormal("police_discrepancy_sd", np.log(0.15), 0.6)
     scale = pt.sqrt(discrepancy**2 + pm.Data("counting_variance", 1 / rows["reports"].to_numpy(float)))
-    gap = (
-        pm.Data("log_police_rate", observed + centre) - log_reported_risk[pm.Data("linked", linked)] - factor
-    )
+    gap = pm.Data("log_police_rate", observed + centre) - log_reported_risk[pm.Data("linked", linked)] - factor
     pm.Potential("police_totals", pt.sum(-2.5 * pt.log1p((gap / scale) ** 2 / 4) - pt.log(scale)))

@@ -15,6 +15,8 @@ from bayescrime.io.names import listed
 from bayescrime.io.tally import warn
 from bayescrime.survey.direct import citywide_rates, exact_rates
 
+_MOST_VICTIMS = 500_000
+
 
 @dataclass(frozen=True, eq=False)
 class Reporting:
@@ -52,17 +54,19 @@ class Reporting:
             "respondents": respondents,
             "population": population,
         }
-        counts = pd.DataFrame(
-            {key: io.as_numbers(_column(table, name, key)) for key, name in names.items() if name}
-        )
-        _refuse(
-            (counts < 0).any(axis=1) | np.isinf(counts).any(axis=1), "Counts must be finite and not negative"
-        )
+        counts = pd.DataFrame({key: io.as_numbers(_column(table, name, key)) for key, name in names.items() if name})
+        _refuse((counts < 0).any(axis=1) | np.isinf(counts).any(axis=1), "Counts must be finite and not negative")
         _refuse(counts["reported"] > counts["victims"], f"{reported!r} is more than {victims!r}")
         if not counts["victims"].where(counts["reported"].notna()).sum() > 0:
             raise InputError(f"The survey found no victims: {victims!r} is empty or zero in every row.")
         if counts["reported"].between(0, 1, inclusive="neither").sum() == counts["reported"].count():
             raise InputError(f"{reported!r} holds rates, not counts. For rates use Reporting.from_estimates.")
+        if counts["victims"].sum() > _MOST_VICTIMS:
+            raise InputError(
+                f"{victims!r} adds up to {counts['victims'].sum():,.0f}, more than any survey interviews. Totals "
+                "weighted up to the population would make the rates look exact. Give the people interviewed, or use "
+                "Reporting.from_estimates."
+            )
         if recall is None:
             return cls("survey", counts)
         _refuse(counts["victims"] > counts["respondents"], f"{victims!r} is more than {respondents!r}")
@@ -80,12 +84,8 @@ class Reporting:
         if rates.isna().all():
             raise InputError(f"{rate!r} is empty in every row.")
         _refuse(rates.isin([0, 1]), "A rate of 0 or 1 has no usable standard error. Leave it blank")
-        _refuse(
-            rates.notna() & ~(errors > 0), "A rate needs a positive standard error (or use Reporting.known)"
-        )
-        _refuse(
-            errors**2 >= rates * (1 - rates), "The standard error is too large for a rate. Check its units"
-        )
+        _refuse(rates.notna() & ~(errors > 0), "A rate needs a positive standard error (or use Reporting.known)")
+        _refuse(errors**2 >= rates * (1 - rates), "The standard error is too large for a rate. Check its units")
         if rates.count() > 2 and rates.nunique() == errors.nunique() == 1:
             warn(
                 f"All {rates.count()} districts have the same rate and standard error, so this is one estimate, "
@@ -115,16 +115,12 @@ class Reporting:
         """
         given = {"rate": rate, "se": se, "district_sd": district_sd}
         values = {
-            name: None
-            if value is None
-            else float(io.as_rates(pd.Series([value], name=name), percent).iloc[0])
+            name: None if value is None else float(io.as_rates(pd.Series([value], name=name), percent).iloc[0])
             for name, value in given.items()
         }
         centre, error = values["rate"], values["se"]
         if centre is None or error is None or not error**2 < centre * (1 - centre):
-            raise InputError(
-                f"rate must lie between 0 and 1, with se well below it, not rate={rate}, se={se}."
-            )
+            raise InputError(f"rate must lie between 0 and 1, with se well below it, not rate={rate}, se={se}.")
         return cls("overall", pd.DataFrame(), values)
 
     @property
@@ -171,9 +167,7 @@ class Reporting:
             else:
                 rates = citywide_rates(**self.settings, reports=totals, n=n, rng=rng)
             values = {"reporting_rate": rates.reshape(chains, -1, len(districts))}
-            posterior = inference.as_dataset(
-                values, {"reporting_rate": ["district"]}, {"district": districts}
-            )
+            posterior = inference.as_dataset(values, {"reporting_rate": ["district"]}, {"district": districts})
             return xr.DataTree.from_dict({"posterior": posterior})
 
         from bayescrime.survey.hierarchy import survey_model
@@ -201,11 +195,7 @@ class Reporting:
     @classmethod
     def from_saved(cls, contents: Mapping[str, Any]) -> Self | None:
         """The evidence in a saved fit's contents, if it had any."""
-        return (
-            cls(table=contents["reporting_table"], **contents["reporting"])
-            if "reporting" in contents
-            else None
-        )
+        return cls(table=contents["reporting_table"], **contents["reporting"]) if "reporting" in contents else None
 
     def __repr__(self) -> str:
         if self.source == "overall":

@@ -31,9 +31,7 @@ def test_best_threshold_is_the_best_of_all():
     assert best_threshold(scores, hot) == max(np.unique(scores), key=lambda cut: f1_score(hot, scores >= cut))
 
 
-@pytest.mark.parametrize(
-    "method", [*METHODS, "random_forest trees", "extra_trees trees", "gradient_boosting trees"]
-)
+@pytest.mark.parametrize("method", [*METHODS, "random_forest trees", "extra_trees trees", "gradient_boosting trees"])
 def test_forecasts_follow_the_true_rates(town, square, method):
     incidents, covariates, rate = town
     shared = {"cell_size": 500, "covariates": covariates[::-1]}
@@ -63,8 +61,6 @@ def test_refusals_and_the_screen(town, square):
         MonthlyClassifier(cell_size=500).fit(incidents, square, end="2021-01-01")
     with pytest.raises(InputError, match="same Grid"):
         TreeEnsemble(cell_size=1000, covariates=covariates).fit(incidents, square)
-    model = TreeEnsemble(
-        cell_size=500, covariates=covariates.rename(columns={"bars": "black"}), settings=QUICK
-    )
+    model = TreeEnsemble(cell_size=500, covariates=covariates.rename(columns={"bars": "black"}), settings=QUICK)
     with pytest.warns(DataWarning, match="race or ethnicity"):
         model.fit(incidents, square)

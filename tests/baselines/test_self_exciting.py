@@ -63,6 +63,4 @@ def test_offspring_within_the_window_follow_their_equation(branching):
         return [-0.25 * state[0] + branching * 0.25 * (2 + state[0]), 2 + state[0]]
 
     total = integrate.solve_ivp(slopes, (0, 14), [3, 0], rtol=1e-9).y[1, -1]
-    assert with_offspring(np.array([2.0]), np.array([3.0]), branching, 0.25, 14) == pytest.approx(
-        [total], 1e-5
-    )
+    assert with_offspring(np.array([2.0]), np.array([3.0]), branching, 0.25, 14) == pytest.approx([total], 1e-5)

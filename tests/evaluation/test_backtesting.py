@@ -58,9 +58,7 @@ def result(city):
 def test_scores_are_those_of_the_known_process(result):
     table = result.table(share=0.25)
     assert result.data.sizes["origin"] == 26
-    assert table.loc["flat", ["pai", "curve_area", "log_score"]].tolist() == pytest.approx(
-        [1, 0.5, 0], abs=1e-6
-    )
+    assert table.loc["flat", ["pai", "curve_area", "log_score"]].tolist() == pytest.approx([1, 0.5, 0], abs=1e-6)
     truth = table.loc["$truth<b>"]
     assert truth["hit_rate"] == pytest.approx(1 - 0.75**2, abs=0.03)
     assert truth["curve_area"] == pytest.approx(2 / 3, abs=0.015)
@@ -125,10 +123,7 @@ def test_rescaling_pays_against_the_truth_and_is_undone_against_reports(city):
     district = ((city.geometry.x - WEST) // 500).astype(int)
     reports = city[np.random.default_rng(3).random(len(city)) < RATES.to_numpy()[district]]
     methods = [KernelDensity(bandwidth_m=150), Rescaled(KernelDensity(bandwidth_m=150), RATES)]
-    assert (
-        run(methods, reports, truth=city, horizon="MS").compare().loc[("Rescaled", "crps"), "verdict"]
-        == "better"
-    )
+    assert run(methods, reports, truth=city, horizon="MS").compare().loc[("Rescaled", "crps"), "verdict"] == "better"
     assert (run(methods, reports, horizon="MS").compare()["difference"] == 0).all()
 
 
@@ -140,9 +135,7 @@ def test_an_empty_window_does_not_spoil_the_scores(city):
 def test_a_dask_cluster_gives_the_same_results(city):
     arguments = [PriorCounts(), MovingAverage()], city
     options = {"end": "2020-07-29", "refit_every": 2}
-    cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    )
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with cluster, Client(cluster) as client, joblib.parallel_config(backend="dask"):
         remote = run(*arguments, **options)
         executed = client.run(lambda dask_worker: dask_worker.state.executed_count)

@@ -61,9 +61,7 @@ def test_comparison_ranks_models_and_refuses_other_data(counties):
     assert table.loc["none", "difference"] == pytest.approx(
         fits["none"].loo()["elpd"].sum() - fits["full"].loo()["elpd"].sum()
     )
-    assert table.loc["shuffled", "difference_se"] == pytest.approx(
-        table.loc["none", "difference_se"], rel=0.05
-    )
+    assert table.loc["shuffled", "difference_se"] == pytest.approx(table.loc["none", "difference_se"], rel=0.05)
     with pytest.raises(InputError, match="other areas or counts"):
         compare(fits | {"fewer": models["none"].fit(counties.iloc[1:], seed=1, progress=False)})
 

@@ -23,9 +23,7 @@ def audit():
     """Two days and two hotspots. Truly they are places 0 and 1, then 0 and 3."""
     truths = [pd.Series([9, 8, 1, 4, 3, 2]), pd.Series([9, 1, 1, 7, 3, 2])[::-1]]
     forecasts = [predict([5, 0, 0, 6, 0, 0]), predict([0, 0, 0, 6, 5, 0])]
-    return equity_audit(
-        {"biased": forecasts, "right": [predict(t.sort_index()) for t in truths]}, truths, top=2
-    )
+    return equity_audit({"biased": forecasts, "right": [predict(t.sort_index()) for t in truths]}, truths, top=2)
 
 
 def test_every_measure_on_a_worked_example(audit):

@@ -17,28 +17,18 @@ def checkins(at):
 
 
 def test_popular_hours(checkins, areas):
-    popular = (
-        checkin_features(checkins, areas, time="when", venue="venue", **XY).filter(like="popular").stack()
-    )
+    popular = checkin_features(checkins, areas, time="when", venue="venue", **XY).filter(like="popular").stack()
     assert popular[popular > 0].to_dict() == {
         ("a", "popular_weekday_morning"): 1,
         ("a", "popular_weekend_evening"): 1,
     }
     with pytest.raises(InputError, match="clock times"):
-        checkin_features(
-            checkins.assign(when=checkins["when"].dt.date), areas, time="when", venue="venue", **XY
-        )
+        checkin_features(checkins.assign(when=checkins["when"].dt.date), areas, time="when", venue="venue", **XY)
 
 
 def test_a_venue_that_is_evenly_busy_has_no_popular_hours(areas, at):
-    hourly = pd.DataFrame(
-        {"when": pd.date_range("2024-01-01", periods=168, freq="h"), **at([5] * 168), "id": 1}
-    )
-    assert (
-        not checkin_features(hourly, areas, time="when", venue="id", **XY)
-        .filter(like="popular")
-        .any(axis=None)
-    )
+    hourly = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=168, freq="h"), **at([5] * 168), "id": 1})
+    assert not checkin_features(hourly, areas, time="when", venue="id", **XY).filter(like="popular").any(axis=None)
 
 
 def test_a_streamed_log_in_utc_agrees_with_totals_by_venue(checkins, areas, tmp_path, monkeypatch):
@@ -53,6 +43,4 @@ def test_a_streamed_log_in_utc_agrees_with_totals_by_venue(checkins, areas, tmp_
     utc.to_parquet(tmp_path / "log.parquet")
     monkeypatch.setattr(logs, "BATCH_ROWS", 2)
     for source in (utc, tmp_path / "log.csv.gz", tmp_path / "log.parquet"):
-        pd.testing.assert_frame_equal(
-            checkin_features(source, areas, time="when", venue="venue", **options), whole
-        )
+        pd.testing.assert_frame_equal(checkin_features(source, areas, time="when", venue="venue", **options), whole)

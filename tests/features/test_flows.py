@@ -29,9 +29,7 @@ def test_weekly_averages(trips, areas):
 def test_files_in_any_layout_agree_with_the_frame(trips, areas, tmp_path, layout):
     trips[:100].to_csv(tmp_path / "1.csv", date_format=layout, index=False)
     trips.iloc[100:, ::-1].to_csv(tmp_path / "2.csv", date_format=layout, index=False)
-    pd.testing.assert_frame_equal(
-        trip_features(tmp_path / "*.csv", areas, **ENDS), trip_features(trips, areas, **ENDS)
-    )
+    pd.testing.assert_frame_equal(trip_features(tmp_path / "*.csv", areas, **ENDS), trip_features(trips, areas, **ENDS))
 
 
 def test_batches_gaps_and_stray_dates_change_nothing(trips, areas, tmp_path, monkeypatch):
@@ -70,10 +68,7 @@ def readings():
     total = np.r_[0, np.where(when[:-1].day_of_week < 5, 40, 80).cumsum()]
     gates = [(7, "up", 1000 + total), (7, "down", 9_000_000 - total), (8, "up", total)]
     return pd.concat(
-        [
-            pd.DataFrame({"id": id, "gate": gate, "when": when, "in": n, "out": n // 2})
-            for id, gate, n in gates
-        ],
+        [pd.DataFrame({"id": id, "gate": gate, "when": when, "in": n, "out": n // 2}) for id, gate, n in gates],
         ignore_index=True,
     )
 
@@ -96,9 +91,7 @@ def test_plain_counts_agree_with_counters(readings, stations, areas):
         transit_features(readings, stations, areas, cumulative=True, counter="gate", **STATIONS),
     )
     with pytest.raises(InputError, match="a week or more apart"):
-        transit_features(
-            counts[counts["when"].dt.day_of_week == 0], stations, areas, cumulative=False, **STATIONS
-        )
+        transit_features(counts[counts["when"].dt.day_of_week == 0], stations, areas, cumulative=False, **STATIONS)
 
 
 def test_counters_must_be_told_apart_and_must_be_counters(readings, stations, areas):

@@ -11,12 +11,8 @@ from bayescrime.features.joins import AreaJoin
 def test_matches_plain_distances_on_holed_and_split_polygons(crs, buffer):
     rng, corner = np.random.default_rng(crs), np.array([585_000, 4_510_000])
     city = shapely.box(*corner, *corner + 5000).difference(shapely.Point(corner + 2000).buffer(300))
-    tiles = shapely.get_parts(
-        shapely.voronoi_polygons(shapely.multipoints(corner + 5000 * rng.random((30, 2))))
-    )
-    areas = gpd.GeoDataFrame(geometry=shapely.intersection(tiles, city), crs=32618).dissolve(
-        np.arange(30) % 20
-    )
+    tiles = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(corner + 5000 * rng.random((30, 2)))))
+    areas = gpd.GeoDataFrame(geometry=shapely.intersection(tiles, city), crs=32618).dissolve(np.arange(30) % 20)
     points = gpd.points_from_xy(*(corner + rng.uniform(-1000, 6000, (3000, 2))).T, crs=32618)
     distance = shapely.distance(np.asarray(points)[:, None], areas.geometry.to_numpy())
     found = np.zeros(distance.shape, dtype=int)

@@ -41,9 +41,7 @@ def test_a_buffer_counts_the_boundary_street_on_both_sides(venues, areas):
 
 def test_files_and_geometries_agree(venues, areas, tmp_path):
     venues.to_csv(tmp_path / "venues.csv", sep=";", decimal=",", index=False)
-    points = gpd.GeoDataFrame(venues, geometry=gpd.points_from_xy(venues.lon, venues.lat, crs=4326)).to_crs(
-        2263
-    )
+    points = gpd.GeoDataFrame(venues, geometry=gpd.points_from_xy(venues.lon, venues.lat, crs=4326)).to_crs(2263)
     points.to_file(tmp_path / "venues.gpkg")
     expected = count_places(venues, areas, category="kind", **XY)
     for source, names in [

@@ -94,7 +94,5 @@ def test_later_posts_change_no_earlier_route(venues, areas, at):
         return route_features(known, venues, areas, **options, **more).loc[:"2024-01-19"]
 
     past = posts[posts["when"] < "2024-01-15"]
-    pd.testing.assert_frame_equal(
-        early(posts, learn_until="2024-01-15"), early(past, learn_until="2024-01-15")
-    )
+    pd.testing.assert_frame_equal(early(posts, learn_until="2024-01-15"), early(past, learn_until="2024-01-15"))
     assert not early(posts).equals(early(past))

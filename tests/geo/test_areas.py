@@ -33,9 +33,7 @@ def test_coordinates_and_grid_do_not_depend_on_the_crs_of_the_input(crs):
 def test_metres_are_true_metres(west, south, step):
     boxes = [shapely.box(west + i * step, south, west + (i + 1) * step, south + step) for i in range(8)]
     frame = gpd.GeoDataFrame(geometry=boxes, crs=4326)
-    true_area, true_length = np.transpose(
-        [pyproj.Geod(ellps="WGS84").geometry_area_perimeter(box) for box in boxes]
-    )
+    true_area, true_length = np.transpose([pyproj.Geod(ellps="WGS84").geometry_area_perimeter(box) for box in boxes])
     areas = as_areas(frame if west > 179 else frame.to_crs(3857))
     np.testing.assert_allclose(areas.area, true_area, rtol=0.004)
     np.testing.assert_allclose(areas.length, true_length, rtol=0.004)
@@ -88,8 +86,6 @@ def test_a_point_on_a_shared_edge_goes_to_one_area_whatever_their_order():
 def test_no_point_is_lost_in_a_seam_that_reprojection_opens():
     boxes = [(-74, 40.7, -73.97, 40.75), (-73.97, 40.7, -73.94, 40.75), (-74, 40.75, -73.94, 40.8)]
     areas = as_areas(gpd.GeoDataFrame(geometry=[shapely.box(*box) for box in boxes], crs=4326))
-    edge = gpd.points_from_xy(np.linspace(-73.99, -73.95, 9), np.full(9, 40.75 + 1e-7), crs=4326).to_crs(
-        areas.crs
-    )
+    edge = gpd.points_from_xy(np.linspace(-73.99, -73.95, 9), np.full(9, 40.75 + 1e-7), crs=4326).to_crs(areas.crs)
     assert not edge.intersects(areas.union_all()).all()
     assert (locate(edge.x, edge.y, areas) >= 0).all()

@@ -31,9 +31,7 @@ def test_parts_tile_each_district_and_hold_their_points(seed):
 
 
 def test_a_point_on_a_border_along_a_grid_line_stays_in_its_district():
-    districts = gpd.GeoDataFrame(
-        geometry=[shapely.box(0, 0, 500, 500), shapely.box(500, 0, 1000, 500)], crs=32618
-    )
+    districts = gpd.GeoDataFrame(geometry=[shapely.box(0, 0, 500, 500), shapely.box(500, 0, 1000, 500)], crs=32618)
     grid = Grid(districts, 250)
     parts = grid.part_of([500, 500, 1000], [100, 100, 500], [0, 1, 1])
     assert grid.part_district[parts].tolist() == [0, 1, 1]
@@ -43,3 +41,13 @@ def test_a_point_on_a_border_along_a_grid_line_stays_in_its_district():
 def test_too_fine_a_grid_is_refused_with_a_size_that_works():
     with pytest.raises(bc.InputError, match="cell_size=20 or more"):
         Grid(random_districts(0), 1)
+
+
+def test_overlapping_ground_is_counted_once():
+    shapes = [shapely.box(0, 0, 2000, 2000), shapely.box(300, 300, 900, 900)]
+    parts = Grid(gpd.GeoDataFrame(geometry=shapes, crs=32618), 250).parts
+    assert parts.groupby("district")["area_m2"].sum().tolist() == pytest.approx([4e6 - 36e4, 36e4])
+    districts = random_districts(0)
+    districts.loc["city"] = [districts.union_all()]
+    with pytest.raises(bc.InputError, match=r"covered by others.*'city'"):
+        Grid(districts, 250)

@@ -34,9 +34,7 @@ def test_every_sampler_finds_the_exact_posterior_whatever_the_guide_says(schools
 
 @pytest.mark.parametrize("sampler", ["nuts", "emcee"])
 def test_a_seed_repeats_exactly(schools, sampler):
-    first, again, other = (
-        sample(schools(SEEN), sampler=sampler, draws=50, seed=s, progress=False) for s in (3, 3, 4)
-    )
+    first, again, other = (sample(schools(SEEN), sampler=sampler, draws=50, seed=s, progress=False) for s in (3, 3, 4))
     assert first.posterior.equals(again.posterior)
     assert first.sample_stats.equals(again.sample_stats)
     assert not first.posterior.equals(other.posterior)
@@ -65,13 +63,9 @@ def test_jumps_weigh_two_far_modes_rightly():
 
     with pm.Model() as model:
         x = pm.Normal("x", 0, 1000, initval=-8.0)
-        pm.Potential(
-            "modes", pm.math.logaddexp(np.log(0.8) - (x - 8) ** 2 / 2, np.log(0.2) - (x + 8) ** 2 / 2)
-        )
+        pm.Potential("modes", pm.math.logaddexp(np.log(0.8) - (x - 8) ** 2 / 2, np.log(0.2) - (x + 8) ** 2 / 2))
     jump = Jump.learn(np.array([0]), lambda p: 0.6 * log_density(p[:, 0]), np.linspace(-12, 12, 60)[:, None])
-    stuck, free = (
-        sample(model, draws=500, seed=1, jump=j, progress=False).posterior["x"] for j in (None, jump)
-    )
+    stuck, free = (sample(model, draws=500, seed=1, jump=j, progress=False).posterior["x"] for j in (None, jump))
     assert (stuck > 0).mean() < 0.05
     assert (free > 0).mean() == pytest.approx(0.8, abs=0.1)
 

@@ -27,9 +27,7 @@ def test_the_left_side_adds_counts_and_keeps_missing_ones_missing():
 
 
 def test_terms_follow_the_formula():
-    design, covariates = design_of(
-        "a ~ np.log2(`median rent`) + I(b**2 / 2) + C(zone) + I(kind == 'farm') + log1p(b)"
-    )
+    design, covariates = design_of("a ~ np.log2(`median rent`) + I(b**2 / 2) + C(zone) + I(kind == 'farm') + log1p(b)")
     expected = [
         [1] * 4,
         np.log2([1000, 2000, 4000, 8000]),
@@ -43,9 +41,7 @@ def test_terms_follow_the_formula():
 
 
 def test_one_row_is_coded_as_it_was_among_the_rest():
-    design, covariates = design_of(
-        "a ~ scale(b) + poly(`Median Rent`, 2) + C(kind, Treatment('town')) + b:kind"
-    )
+    design, covariates = design_of("a ~ scale(b) + poly(`Median Rent`, 2) + C(kind, Treatment('town')) + b:kind")
     np.testing.assert_allclose(design.matrix(covariates.iloc[[2]]), design.matrix(covariates)[[2]])
 
 

@@ -26,9 +26,7 @@ def test_months_sum_to_counts_and_a_missing_month_is_never_zero(tmp_path, patter
 
 
 def test_one_measure_among_several():
-    table = pd.DataFrame(
-        {"2016 Total": [3], "2016 Rate": [0.5], "2017 Total": [4]}, pd.Index(["a"], name="lga")
-    )
+    table = pd.DataFrame({"2016 Total": [3], "2016 Rate": [0.5], "2017 Total": [4]}, pd.Index(["a"], name="lga"))
     assert counts_by_area(table, measure="total")["a"] == 7
     assert counts_by_area(table, measure="Total", start=2017, end=2018)["a"] == 4
     assert counts_by_area(table, measure="2016 Total")["a"] == 3

@@ -12,16 +12,12 @@ from bayescrime.io import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-CLEAN = (
-    "district,code,population,rate\nUsaquén,01,1035836,0.13\nAntonio Nariño,15,109176,0.33\nBosa,07,673,\n"
-)
+CLEAN = "district,code,population,rate\nUsaquén,01,1035836,0.13\nAntonio Nariño,15,109176,0.33\nBosa,07,673,\n"
 EXPECTED = pd.DataFrame(
     {"code": ["01", "15", "07"], "population": [1035836, 109176, 673], "rate": [0.13, 0.33, np.nan]},
     index=pd.Index(["Usaquén", "Antonio Nariño", "Bosa"], name="district"),
 )
-EUROPEAN = (
-    "district;code;population;rate\nUsaquén;01;1.035.836;0,13\nAntonio Nariño;15;109.176;0,33\nBosa;07;673;\n"
-)
+EUROPEAN = "district;code;population;rate\nUsaquén;01;1.035.836;0,13\nAntonio Nariño;15;109.176;0,33\nBosa;07;673;\n"
 
 
 @pytest.fixture

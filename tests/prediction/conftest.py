@@ -29,9 +29,7 @@ def grid_forecast():
     corners = 100 * np.c_[column, row, column + 1, row + 1]
     cells = boxes(corners, row=row, column=column, district=np.where(column < 4, "West", "East"))
     districts = boxes([(0, 0, 430, 1000), (430, 0, 1000, 1000)], index=["West", "East"])
-    parts = gpd.overlay(
-        cells[["geometry"]].reset_index(names="place"), districts.reset_index(names="district")
-    )
+    parts = gpd.overlay(cells[["geometry"]].reset_index(names="place"), districts.reset_index(names="district"))
     rng = np.random.default_rng(1)
     peak = np.exp(-((row - 6) ** 2 + (column - 4) ** 2) / 6) + 0.1
     draws = peak[parts["place"]] * parts.area.to_numpy() / 2000 * rng.gamma(6, 1 / 6, (400, len(parts)))

@@ -64,9 +64,7 @@ def test_false_flags_come_at_the_promised_rate(boxes):
 
 def test_sure_hotspots_do_not_carry_unlikely_ones(boxes):
     level = np.r_[np.full(30, 10.0), np.ones(70)]
-    hotspots = strips(boxes, level * np.random.default_rng(0).lognormal(0, 0.1, (200, 100))).hotspots(
-        ratio=1.5
-    )
+    hotspots = strips(boxes, level * np.random.default_rng(0).lognormal(0, 0.1, (200, 100))).hotspots(ratio=1.5)
     np.testing.assert_array_equal(hotspots.selected, level == 10)
 
 

@@ -52,9 +52,7 @@ def test_bounds_and_neighbours_share_one_scale(grid_forecast):
     assert lower.legend is estimate.legend is upper.legend
     assert (lower.classes <= upper.classes).all()
     assert (lower.classes < upper.classes).any()
-    fifth = Prediction(
-        grid_forecast.places, grid_forecast.expected / 5, sample_counts=None, of="reported", days=7
-    )
+    fifth = Prediction(grid_forecast.places, grid_forecast.expected / 5, sample_counts=None, of="reported", days=7)
     reported, true = view.beside(View.of_prediction(fifth, None, None, 0.95, Words()), "estimate")
     assert reported.legend.edges == true.legend.edges
     assert reported.classes.mean() < true.classes.mean()
@@ -126,9 +124,7 @@ def test_names_stay_text_in_plots(area_rates):
 
 
 def test_a_flagged_area_too_small_for_its_name_is_still_named(boxes):
-    places = boxes(
-        [(0, 0, 1000, 1000), (1000, 500, 1030, 530), (1030, 0, 2000, 1000)], ["West", "Old Town", "East"]
-    )
+    places = boxes([(0, 0, 1000, 1000), (1000, 500, 1030, 530), (1030, 0, 2000, 1000)], ["West", "Old Town", "East"])
     prediction = Prediction(places, np.ones((2, 3)), sample_counts=None, of="true")
     assert "Old Town" not in said(prediction.plot("estimate"))
     assert "Old Town" in said(prediction.hotspots(top=1).plot())
@@ -143,9 +139,7 @@ def test_the_web_map_holds_the_intervals_and_the_shapes(grid_forecast):
     assert data["flagged"] == np.flatnonzero(table["selected"]).tolist()
     steps = np.concatenate([ring for shape in data["shapes"] for ring in shape]).reshape(-1, 2)
     vertices = steps.cumsum(axis=0) * data["step"]
-    np.testing.assert_allclose(
-        [*vertices.min(0), *vertices.max(0)], table.to_crs(4326).total_bounds, atol=1e-5
-    )
+    np.testing.assert_allclose([*vertices.min(0), *vertices.max(0)], table.to_crs(4326).total_bounds, atol=1e-5)
 
 
 def test_names_stay_text_in_the_web_map_and_the_notebook(area_rates):

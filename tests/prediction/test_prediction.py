@@ -57,9 +57,7 @@ def test_districts_get_exactly_their_own_parts(grid_forecast):
         totals = grid_forecast.aggregate(districts)
         own = grid_forecast._draws[:, west].sum(axis=1, dtype=float)
         np.testing.assert_allclose(totals.expected.sel(place="West"), own, rtol=1e-6)
-        np.testing.assert_array_equal(
-            totals.counts.sel(place="West"), grid_forecast._part_counts[:, west].sum(1)
-        )
+        np.testing.assert_array_equal(totals.counts.sel(place="West"), grid_forecast._part_counts[:, west].sum(1))
 
 
 @pytest.mark.parametrize("seed", range(3))

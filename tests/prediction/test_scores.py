@@ -32,9 +32,7 @@ def test_a_flat_map_scores_nothing_and_order_changes_nothing(seed):
     assert scores.curve_area(scores.CURVE_SHARES) == pytest.approx(0.5)
     assert scores.log_score(3 * area, observed, area) == pytest.approx(0, abs=1e-12)
     order = rng.permutation(200)
-    assert scores.pai(expected[order], observed[order], 0.1) == pytest.approx(
-        scores.pai(expected, observed, 0.1)
-    )
+    assert scores.pai(expected[order], observed[order], 0.1) == pytest.approx(scores.pai(expected, observed, 0.1))
     assert scores.pei(expected, observed, 0.1, area) <= 1
 
 

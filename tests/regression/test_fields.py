@@ -120,23 +120,17 @@ def test_layered_posterior_matches_one_dense_normal():
         Effect("spatial", DenseField("exponential", xy), np.ones(70)),
     ]
     observed, variance, mean = rng.normal(size=70), rng.uniform(0.1, 1, 70), np.array([1.0, 0, 0.5])
-    posterior = LinearPosterior(
-        Layout(design, area, 20, effects), values, observed, variance, mean, np.eye(3) / 4
-    )
+    posterior = LinearPosterior(Layout(design, area, 20, effects), values, observed, variance, mean, np.eye(3) / 4)
 
     field = 0.49 * np.exp(-cdist(xy, xy[area]) / 300)
-    signal = (
-        field[area] + (area[:, None] == area) * (0.09 + 0.04 * np.outer(time, time)) + 4 * design @ design.T
-    )
+    signal = field[area] + (area[:, None] == area) * (0.09 + 0.04 * np.outer(time, time)) + 4 * design @ design.T
     total, gap = signal + np.diag(variance), observed - design @ mean
     assert posterior.log_evidence == pytest.approx(stats.multivariate_normal(cov=total).logpdf(gap), abs=1e-3)
     np.testing.assert_allclose(posterior.mean, mean + 4 * design.T @ np.linalg.solve(total, gap), atol=1e-5)
     gain = np.linalg.solve(total[1:, 1:], total[0, 1:])
     assert posterior.left_out[0][0] == pytest.approx(design[0] @ mean + gain @ gap[1:], abs=1e-4)
     assert posterior.left_out[1][0] == pytest.approx(signal[0, 0] - gain @ total[0, 1:], abs=1e-4)
-    drawn = posterior.draw_effects(
-        rng.multivariate_normal(posterior.mean, posterior.covariance, 20_000).T, rng
-    )[0]
+    drawn = posterior.draw_effects(rng.multivariate_normal(posterior.mean, posterior.covariance, 20_000).T, rng)[0]
     np.testing.assert_allclose(drawn["spatial"].mean(axis=1), field @ np.linalg.solve(total, gap), atol=0.02)
     exact = 0.49 - np.einsum("ij,ji->i", field, np.linalg.solve(total, field.T))
     np.testing.assert_allclose(drawn["spatial"].var(axis=1), exact, rtol=0.05)

@@ -53,9 +53,7 @@ def test_units_crs_and_years_change_only_what_they_should(town, fit, fitted):
     theirs.loc["beta[age]", ["mean", "sd"]] *= 12
     theirs.loc["beta[Intercept]", "mean"] += np.log(2)
     np.testing.assert_allclose((ours["mean"] - theirs["mean"]) / ours["sd"], 0, atol=0.12)
-    assert other.predict().table()["rate"].mean() == pytest.approx(
-        fit.predict().table()["rate"].mean() / 2, rel=0.01
-    )
+    assert other.predict().table()["rate"].mean() == pytest.approx(fit.predict().table()["rate"].mean() / 2, rel=0.01)
 
 
 def test_effects_are_percentages_for_natural_changes(town, fitted):
@@ -78,9 +76,7 @@ def test_g_prior_is_the_textbook_posterior(town, fitted):
     misfit = ((y - design @ ols) ** 2).sum() + ((design @ ols - level) ** 2).sum() / 82
     variance = (0.02 + misfit / 2) / (81 / 2)
     sds = np.sqrt(shrink * variance * np.linalg.inv(design.T @ design).diagonal())
-    np.testing.assert_allclose(
-        (fit.draws("beta").mean(axis=0) - shrink * ols - [level / 82, 0, 0]) / sds, 0, atol=0.06
-    )
+    np.testing.assert_allclose((fit.draws("beta").mean(axis=0) - shrink * ols - [level / 82, 0, 0]) / sds, 0, atol=0.06)
     np.testing.assert_allclose(fit.draws("beta").std(axis=0), sds, rtol=0.04)
     assert np.mean(fit.draws("noise_sd") ** 2) == pytest.approx(variance, rel=0.01)
 
@@ -102,9 +98,7 @@ def test_shrinkage_beats_a_wide_prior_when_few_of_many_covariates_matter(town, f
 
 
 def test_priors_are_in_the_users_units(town, fitted):
-    fit = fitted(
-        town, priors={"age": (0.049, 0.051), "lengthscale_m": Prior("LogNormal", mu=np.log(900), sigma=0.01)}
-    )
+    fit = fitted(town, priors={"age": (0.049, 0.051), "lengthscale_m": Prior("LogNormal", mu=np.log(900), sigma=0.01)})
     assert fit.summary().loc["beta[age]", "mean"] == pytest.approx(0.05, abs=0.001)
     assert np.median(fit.draws("lengthscale_m")) == pytest.approx(900, rel=0.02)
     with pytest.raises(InputError, match="no prior named 'range'"):
@@ -135,9 +129,9 @@ def test_model_checks_find_an_omitted_field_and_omitted_noise(simulate, fitted):
 
 def test_variance_shares_follow_the_source(simulate, fitted):
     spatial, noisy = (
-        fitted(
-            simulate(side=12, mean=100, spatial_sd=field, noise_sd=noise), kernel="exponential"
-        ).variance_shares()["mean"]
+        fitted(simulate(side=12, mean=100, spatial_sd=field, noise_sd=noise), kernel="exponential").variance_shares()[
+            "mean"
+        ]
         for field, noise in [(0.9, 0.05), (0.02, 0.6)]
     )
     assert spatial.sum() == pytest.approx(1)

@@ -16,9 +16,7 @@ def _closed():
 def test_effects_are_drawn_where_the_table_has_them_and_names_stay_text(fit):
     figure = plots.plot_effects({r"$\bad{$": fit, "again": fit})
     figure.savefig(io.BytesIO())
-    np.testing.assert_allclose(
-        figure.axes[0].lines[0].get_xdata(), fit.effects()["percent_per_sd"], rtol=1e-6
-    )
+    np.testing.assert_allclose(figure.axes[0].lines[0].get_xdata(), fit.effects()["percent_per_sd"], rtol=1e-6)
     assert figure.legends[0].texts[0].get_text() == r"$\bad{$"
 
 

@@ -15,9 +15,7 @@ def shifted(areas, east, north=0):
 
 def test_fitted_areas_are_recognised_in_any_order_and_crs(town, fit):
     again = fit.predict(town.drop(columns="count").iloc[::-3].to_crs(4326))
-    xr.testing.assert_allclose(
-        again.expected, fit.predict().expected.sel(place=again.places.index.to_numpy())
-    )
+    xr.testing.assert_allclose(again.expected, fit.predict().expected.sel(place=again.places.index.to_numpy()))
 
 
 def test_the_expected_total_is_the_observed_one_with_poisson_doubt(town, fit):
@@ -32,9 +30,7 @@ def test_a_changed_covariate_moves_the_rate_by_its_effect(town, fit):
     assert 100 * (ratio.median() - 1) == pytest.approx(fit.effects().loc["log(rent)", "percent"], abs=1.5)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"spatial": "bym2"}, {"family": "negative_binomial"}, {"family": "gaussian"}]
-)
+@pytest.mark.parametrize("options", [{}, {"spatial": "bym2"}, {"family": "negative_binomial"}, {"family": "gaussian"}])
 def test_a_new_area_alone_gets_what_it_gets_in_a_batch(town, fitted, options):
     fit, new = fitted(town, "count ~ scale(rent) + side", **options), shifted(town.iloc[::4], 3400, 300)
     batch, alone = fit.predict(new), fit.predict(new.iloc[[7]])
@@ -69,9 +65,7 @@ def test_what_cannot_be_predicted_is_refused(town, fitted):
 def years(town):
     rng, rising = np.random.default_rng(0), town.index.isin(["b10", "b50"])
     return pd.concat(
-        town.assign(
-            year=year, count=rng.poisson(3 * town["truth"] * np.where(rising, 1.5, 0.95) ** (year - 2020))
-        )
+        town.assign(year=year, count=rng.poisson(3 * town["truth"] * np.where(rising, 1.5, 0.95) ** (year - 2020)))
         for year in range(2020, 2024)
     )
 
@@ -99,14 +93,10 @@ def test_stacked_rows_are_matched_by_polygon_and_checked(years, fitted):
 
 def test_reporting_rates_undo_unequal_reporting(simulate, fitted, tmp_path):
     town, rates = simulate(mean=200, spatial_sd=0.02, noise_sd=0.1), pd.Series({"WEST": 0.2, "EAST": 0.6})
-    town["count"] = np.random.default_rng(0).binomial(
-        town["count"], np.where(town["side"] == "west", 0.2, 0.6)
-    )
+    town["count"] = np.random.default_rng(0).binomial(town["count"], np.where(town["side"] == "west", 0.2, 0.6))
     options = {"formula": "count ~ log(rent) + age + side", "spatial": None}
     assert fitted(town, **options).effects().loc["side[T.west]", "upper"] < -50
-    fit = load(
-        fitted(town, **options, reporting=Reporting.known(rates), district="side").save(tmp_path / "fit.nc")
-    )
+    fit = load(fitted(town, **options, reporting=Reporting.known(rates), district="side").save(tmp_path / "fit.nc"))
     assert abs(fit.effects().loc["side[T.west]", "percent"]) < 12
     true, reported = fit.predict(), fit.predict(of="reported")
     assert (true.of, fit.notes) == ("true", ())
@@ -121,6 +111,4 @@ def test_doubt_about_reporting_widens_true_crime_and_not_reported(town, fit, fit
     assert true.std() / true.mean() == pytest.approx(0.05 / 0.4, rel=0.25)
     assert reported.std() / reported.mean() < 0.03
     assert unsure.notes == ("citywide_rate",)
-    assert unsure.draws("beta")[:, 0].mean() - fit.draws("beta")[:, 0].mean() == pytest.approx(
-        -np.log(0.4), abs=0.2
-    )
+    assert unsure.draws("beta")[:, 0].mean() - fit.draws("beta")[:, 0].mean() == pytest.approx(-np.log(0.4), abs=0.2)

@@ -24,10 +24,7 @@ def assert_alike(first, second):
 @pytest.fixture(scope="module")
 def gaussian(simulate, fitted):
     town = simulate(mean=300)
-    return {
-        name: fitted(town, family="gaussian", sampling={"sampler": name})
-        for name in ("auto", "nuts", "emcee")
-    }
+    return {name: fitted(town, family="gaussian", sampling={"sampler": name}) for name in ("auto", "nuts", "emcee")}
 
 
 @pytest.mark.parametrize(("first", "second"), [("nuts", "emcee"), ("auto", "nuts")])

@@ -40,15 +40,11 @@ class Document:
 
     def rows(self, selector):
         """The cells of each row under the selector that is not a heading."""
-        return [
-            row.locator("td").all_inner_texts() for row in self.page.locator(f"{selector} tr:has(td)").all()
-        ]
+        return [row.locator("td").all_inner_texts() for row in self.page.locator(f"{selector} tr:has(td)").all()]
 
     def printed(self, paper):
         """The text of each printed page."""
-        return [
-            page.extract_text() for page in pypdf.PdfReader(io.BytesIO(self.page.pdf(format=paper))).pages
-        ]
+        return [page.extract_text() for page in pypdf.PdfReader(io.BytesIO(self.page.pdf(format=paper))).pages]
 
 
 @pytest.fixture(scope="module")
@@ -74,9 +70,7 @@ def town():
     columns["thefts"] = rng.poisson(columns["residents"] * np.exp(log_rate))
     names = [f"Area {i}" for i in range(196)]
     names[log_rate.argmax()] = HOSTILE
-    return gpd.GeoDataFrame(
-        columns, names, geometry=shapely.box(x + 5e5, y + 45e5, x + 501e3, y + 4501e3), crs=32618
-    )
+    return gpd.GeoDataFrame(columns, names, geometry=shapely.box(x + 5e5, y + 45e5, x + 501e3, y + 4501e3), crs=32618)
 
 
 @pytest.fixture(scope="session")

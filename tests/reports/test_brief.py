@@ -7,9 +7,7 @@ import bayescrime as bc
 
 
 def numbers(text):
-    return [
-        float(number.replace(",", "").replace("−", "-")) for number in re.findall(r"−?\d[\d,]*\.?\d*", text)
-    ]
+    return [float(number.replace(",", "").replace("−", "-")) for number in re.findall(r"−?\d[\d,]*\.?\d*", text)]
 
 
 def about(values, digits):
@@ -32,17 +30,13 @@ def test_the_numbers_are_those_of_the_regression(regression, town, opened, tmp_p
     crime = (draws[:, flagged].sum(axis=1) / draws.sum(axis=1)).mean()
     assert shares == about([100 * residents[flagged].sum() / residents.sum(), 100 * crime], 2)
     total, _, lower, upper = numbers(brief.text("#total"))
-    assert [total, lower, upper] == about(
-        [draws.sum(1).mean(), *np.quantile(draws.sum(1), [0.025, 0.975])], 3
-    )
+    assert [total, lower, upper] == about([draws.sum(1).mean(), *np.quantile(draws.sum(1), [0.025, 0.975])], 3)
 
     bands = [(0.9, 1.1), (0.67, 0.9), (0.33, 0.67), (0.1, 0.33), (0, 0.1)]
     for (low, high), row in zip(bands, brief.rows("#sureness"), strict=True):
         own = (probability.round(2) >= low) & (probability.round(2) < high)
         false = (1 - probability[own & flagged]).sum()
-        assert numbers(" ".join(row[2:])) == pytest.approx(
-            [own.sum(), (own & flagged).sum(), false], abs=0.051
-        )
+        assert numbers(" ".join(row[2:])) == pytest.approx([own.sum(), (own & flagged).sum(), false], abs=0.051)
 
     for place, row in zip(np.argsort(-rates.mean(axis=0)), brief.rows("#leaders"), strict=False):
         assert row[0] == town.index[place]
@@ -67,20 +61,14 @@ def test_the_numbers_are_those_of_the_process(process, city, opened, tmp_path):
     count, cells, ground, _ = numbers(brief.text("#finding strong"))
     assert (count, cells) == (len(flagged), len(table))
     assert [ground] == about([100 * flagged.area.sum() / table.area.sum()], 2)
-    assert f"About {(1 - flagged['probability']).sum():.0f} are expected to be false" in brief.text(
-        "#finding"
-    )
+    assert f"About {(1 - flagged['probability']).sum():.0f} are expected to be false" in brief.text("#finding")
     total, days, lower, upper, *_ = numbers(brief.text("#total"))
     assert days == 14
     assert [total, lower, upper] == about([totals.mean(), *np.quantile(totals, [0.025, 0.975])], 3)
-    assert {row[0]: int(row[1]) for row in brief.rows("#leaders")} == flagged[
-        "district"
-    ].value_counts().to_dict()
+    assert {row[0]: int(row[1]) for row in brief.rows("#leaders")} == flagged["district"].value_counts().to_dict()
 
     branching = 100 * process.draws("branching_ratio")
-    assert numbers(brief.text("#effects"))[:3] == about(
-        [branching.mean(), *np.quantile(branching, [0.025, 0.975])], 2
-    )
+    assert numbers(brief.text("#effects"))[:3] == about([branching.mean(), *np.quantile(branching, [0.025, 0.975])], 2)
     dark, reports = process.dark_figure(), city.true.groupby("district")["reported"].sum()
     *districts, citywide = brief.rows("#dark")
     assert (len(districts), numbers(citywide[1])) == (4, [reports.sum()])
@@ -101,16 +89,10 @@ def test_no_incident_is_located(document, process, tmp_path):
 
 
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
-@pytest.mark.parametrize(
-    ("language", "warning"), [("en", "This analysis failed"), ("es", "Este análisis no superó")]
-)
-def test_the_fullest_briefing_prints_on_four_pages(
-    crowded_regression, opened, tmp_path, language, warning, paper
-):
+@pytest.mark.parametrize(("language", "warning"), [("en", "This analysis failed"), ("es", "Este análisis no superó")])
+def test_the_fullest_briefing_prints_on_four_pages(crowded_regression, opened, tmp_path, language, warning, paper):
     title = "Theft from homes, shops and vehicles in the northern borough " * 3
-    brief = opened(
-        bc.briefing(crowded_regression, tmp_path / "brief.html", language=language, title=title, top=40)
-    )
+    brief = opened(bc.briefing(crowded_regression, tmp_path / "brief.html", language=language, title=title, top=40))
     brief.assert_whole()
     pages = brief.printed(paper)
     assert 2 <= len(pages) <= 4

@@ -13,9 +13,7 @@ import bayescrime as bc
 def town():
     """Six districts of 2 by 3 km, whose borders cut through cells."""
     boxes = [
-        shapely.box(x, y, x + 2000, y + 3000)
-        for x in 500_037 + 2000 * np.arange(3)
-        for y in (4_500_061, 4_503_061)
+        shapely.box(x, y, x + 2000, y + 3000) for x in 500_037 + 2000 * np.arange(3) for y in (4_500_061, 4_503_061)
     ]
     return gpd.GeoDataFrame(geometry=boxes, index=pd.Index(list("abcdef"), name="name"), crs=32618)
 

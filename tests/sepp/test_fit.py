@@ -23,9 +23,7 @@ def city(town, rates):
 @pytest.fixture(scope="module")
 def fit(city, town):
     reporting = bc.Reporting.from_survey(city.survey(seed=1), reported="reported", victims="victims")
-    return bc.LatentSEPP(cell_size=400, reporting=reporting).fit(
-        city.reported, town, end=END, seed=1, progress=False
-    )
+    return bc.LatentSEPP(cell_size=400, reporting=reporting).fit(city.reported, town, end=END, seed=1, progress=False)
 
 
 def total(prediction):
@@ -44,9 +42,7 @@ def test_defaults_converge_and_the_model_suits_its_own_simulation(fit):
 
 def test_a_forecast_holds_all_the_offspring_of_a_burst(city, fit, town):
     """Against a simulation of the reported process's own cascade, by its total."""
-    burst = city.reported.iloc[[0] * 40].assign(
-        time=END - pd.Timedelta(minutes=1), geometry=town.centroid["c"]
-    )
+    burst = city.reported.iloc[[0] * 40].assign(time=END - pd.Timedelta(minutes=1), geometry=town.centroid["c"])
     history = pd.concat([city.reported, burst], ignore_index=True)
     s = fit.process.spectrum(fit.problem.rates[2])
     gain, memory, rng = s.gain.mean(), s.memory.mean(), np.random.default_rng(0)
@@ -54,9 +50,7 @@ def test_a_forecast_holds_all_the_offspring_of_a_burst(city, fit, town):
         extra = total(fit.forecast(days, start=END, history=history, of="reported")) - total(
             fit.forecast(days, of="reported")
         )
-        crimes, _, _ = descend(
-            np.zeros((40_000, 3)), (gain / memory, 1 / memory, 1), days, lambda x, y: 0 * x, rng
-        )
+        crimes, _, _ = descend(np.zeros((40_000, 3)), (gain / memory, 1 / memory, 1), days, lambda x, y: 0 * x, rng)
         assert extra == pytest.approx(len(crimes) / 1000 - 40, rel=0.15)
 
 
@@ -115,9 +109,7 @@ def test_sensitivity_follows_the_rates_it_is_given(fit, town):
 def test_a_saved_fit_predicts_the_same_in_a_new_process(fit, tmp_path):
     code = "import bayescrime as bc; f = bc.load('fit.nc'); print(f.forecast(7).counts.sum().item(), f.diagnose().ok)"
     fit.save(tmp_path / "fit.nc")
-    printed = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    printed = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert printed.stdout.split() == [str(fit.forecast(7).counts.sum().item()), "True"]
     assert pickle.loads(pickle.dumps(fit)).summary().equals(fit.summary())
 
@@ -138,9 +130,7 @@ def test_row_order_and_crs_change_nothing_and_inputs_are_left_alone(city, town, 
 def test_stray_dates_an_empty_district_and_a_prior_of_the_users(city, town):
     reports = city.true[city.true["reported"] & (city.true["district"] != "a")].copy()
     reports.loc[reports.index[:2], "time"] = pd.to_datetime(["1970-01-01", "2015-05-05"])
-    model = bc.LatentSEPP(
-        cell_size=1000, reporting=bc.Reporting.overall(0.25, 0.03), priors={"decay_days": (59, 61)}
-    )
+    model = bc.LatentSEPP(cell_size=1000, reporting=bc.Reporting.overall(0.25, 0.03), priors={"decay_days": (59, 61)})
     with pytest.warns(bc.FitWarning), pytest.warns(bc.DataWarning, match="2 dated far from the rest"):
         fit = model.fit(reports, town, draws=20, chains=2, seed=1, progress=False)
     assert fit.start.year == 2020
@@ -172,3 +162,29 @@ def test_stray_dates_an_empty_district_and_a_prior_of_the_users(city, town):
 def test_what_cannot_be_done_is_explained(city, town, fit, act, message):
     with pytest.raises(bc.InputError, match=message):
         act(city.reported, town, fit)
+
+
+def test_a_history_with_holes_is_refused_and_its_strays_are_harmless(city, fit):
+    reports, start = city.true[city.true["reported"]], END + pd.Timedelta(days=84)
+    new = reports[reports["time"].between(END, start)]
+    right = fit.forecast(7, history=new, draws=50)
+    strays = new.iloc[:2].assign(time=pd.to_datetime(["2020-02-01", "2022-01-01"]))
+    assert fit.forecast(7, history=pd.concat([new, strays]), draws=50).expected.equals(right.expected)
+    for holed in (
+        new[~new["time"].between("2021-01-15", "2021-02-15")],
+        new[new["district"] != new["district"].mode()[0]],
+    ):
+        with pytest.raises(bc.InputError, match="all incidents up to start"):
+            fit.forecast(7, start=start, history=holed)
+
+
+def test_dates_alone_say_nothing_of_hours_and_mixed_ids_are_saved(city, town, quick, tmp_path):
+    reports = city.reported.assign(time=city.reported["time"].dt.floor("D"))
+    fit = quick(reports, town.set_axis([1, "b", 3, "d", 5, 6]), end=END, draws=20, cell_size=1000)
+    with pytest.raises(bc.InputError, match="whole days"):
+        fit.predict(start="2020-03-01 06:00", end="2020-03-01 18:00")
+    today, before = (fit.forecast("6h", start="2021-01-10 06:00", history=reports[reports["time"] < day], draws=20)
+                     for day in ("2021-01-11", "2021-01-10"))  # fmt: skip
+    assert today.expected.equals(before.expected)
+    assert fit.forecast("1M", start="2021-01-28", draws=20).days == 31
+    assert list(bc.load(fit.save(tmp_path / "fit.nc")).districts.index) == list("1b3d56")

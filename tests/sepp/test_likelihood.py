@@ -9,7 +9,8 @@ import bayescrime as bc
 from bayescrime.geo import Grid, place_incidents
 from bayescrime.inference import Density
 from bayescrime.sepp.approximation import pairwise_excitation
-from bayescrime.sepp.city import City, Events, choose_window
+from bayescrime.sepp.city import City, Events
+from bayescrime.sepp.coverage import choose_window
 from bayescrime.sepp.kernel import Spectrum, at_other_rate
 from bayescrime.sepp.pilot import Pilot
 from bayescrime.sepp.problem import Problem
@@ -37,12 +38,7 @@ def dense_kernel(problem, branching, decay, spread):
     for district, rho in enumerate(problem.rates):
         kappa = (1 - u) / decay
         beta = np.sqrt(kappa**2 + rho * (decay**-2 - kappa**2))
-        size_of = (
-            (beta - kappa)
-            * (1 - np.exp(-beta * tick))
-            * (1 - np.exp(-kappa * tick))
-            / (beta * kappa * tick**2)
-        )
+        size_of = (beta - kappa) * (1 - np.exp(-beta * tick)) * (1 - np.exp(-kappa * tick)) / (beta * kappa * tick**2)
         for i in np.flatnonzero(problem.district == district):
             earlier = events.day < events.day[i]
             in_time = size_of * np.exp(-np.outer(events.day[i] - events.day[earlier] - tick, beta))
@@ -63,9 +59,7 @@ def test_at_full_reporting_the_kernel_is_the_ordinary_one(town):
         gap = cell[events.part, None] - source
         mass = mass * (special.ndtr((gap + 1) / 0.4) - special.ndtr(gap / 0.4))
     plain = np.sum((lag > 0) * 0.5 / 4 * np.exp(-lag.clip(min=0) / 4) * mass, axis=1)
-    fast = problem.excitation(problem.dictionary.likelihood_weights(np.array([[0.5, 4, 200]]), events.tick))[
-        :, 0
-    ]
+    fast = problem.excitation(problem.dictionary.likelihood_weights(np.array([[0.5, 4, 200]]), events.tick))[:, 0]
     assert fast == pytest.approx(plain, abs=0.004 * plain.max())
 
 
@@ -96,10 +90,7 @@ def dense_background(problem, values):
             dx, dy = city.column[:, None] - events.x, city.row[:, None] - events.y
             across, up = (special.ndtr((d + 1) / width) - special.ndtr(d / width) for d in (dx, dy))
             recent.append(across * up @ weight)
-        level = (
-            values["level"] * (1 - values["slow"].sum() * (1 - np.exp(-begun / 365.25)))
-            + values["slow"] @ recent
-        )
+        level = values["level"] * (1 - values["slow"].sum() * (1 - np.exp(-begun / 365.25))) + values["slow"] @ recent
         rhythm = np.exp(calendar.slot_design @ values["rhythm_contrast"])
         weekday = (events.start + pd.Timedelta(days=day)).day_of_week
         trend = calendar.terms(np.array([week]))[0] @ values["time_effect"]

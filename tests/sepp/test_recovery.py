@@ -22,8 +22,7 @@ def from_survey(city, seed):
 def cities(town, rates, quick):
     cities = [bc.simulate(town, days=737, reporting_rate=rates, seed=seed, **TRUTH) for seed in range(5)]
     return [
-        (c, quick(c.reported, town, end="2021-12-31", reporting=from_survey(c, seed)))
-        for seed, c in enumerate(cities)
+        (c, quick(c.reported, town, end="2021-12-31", reporting=from_survey(c, seed))) for seed, c in enumerate(cities)
     ]
 
 
@@ -65,9 +64,7 @@ def test_coarse_records_and_one_busy_address_change_little(cities, town, quick):
 def test_shuffled_dates_leave_no_contagion_unless_the_background_is_too_plain(town, quick):
     # About one report a month on each km², as in a real city's burglaries.
     town = town.set_geometry(town.scale(2.5, 2.5, origin=tuple(town.total_bounds[:2])))
-    reports = bc.simulate(
-        town, crimes_per_day=8, reporting_rate=1, unevenness=1.0, spread_m=60, seed=1
-    ).reported
+    reports = bc.simulate(town, crimes_per_day=8, reporting_rate=1, unevenness=1.0, spread_m=60, seed=1).reported
     means = []
     for seed in range(3):
         shuffled = reports.assign(time=np.random.default_rng(seed).permutation(reports["time"]))
@@ -88,28 +85,18 @@ def test_times_and_places_within_districts_never_reach_the_rates(town, rates, qu
     options = {"respondents": "asked", "population": "people", "recall": "182D"}
     reporting = bc.Reporting.from_survey(table, reported="reported", victims="victims", **options)
     reports = city.true[city.true["reported"]]
-    elsewhere = reports.groupby("district").geometry.transform(
-        lambda points: rng.permutation(points.to_numpy())
-    )
-    other = reports.assign(time=city.start + (reports["time"] - city.start) / 2).set_geometry(
-        elsewhere, crs=town.crs
-    )
-    first, second = (
-        quick(r, town, draws=40, reporting=reporting, background="districts") for r in (reports, other)
-    )
+    elsewhere = reports.groupby("district").geometry.transform(lambda points: rng.permutation(points.to_numpy()))
+    other = reports.assign(time=city.start + (reports["time"] - city.start) / 2).set_geometry(elsewhere, crs=town.crs)
+    first, second = (quick(r, town, draws=40, reporting=reporting, background="districts") for r in (reports, other))
     assert np.array_equal(first.draws("reporting_rate"), second.draws("reporting_rate"))
     assert mean(first, "decay_days") != mean(second, "decay_days")
 
 
 def test_nuts_and_emcee_agree(town, rates):
     districts = town.iloc[:2]
-    city = bc.simulate(
-        districts, days=400, crimes_per_day=10, reporting_rate=rates[:2] + 0.2, unevenness=0, seed=3
-    )
+    city = bc.simulate(districts, days=400, crimes_per_day=10, reporting_rate=rates[:2] + 0.2, unevenness=0, seed=3)
     model = bc.LatentSEPP(background="districts", reporting=bc.Reporting.known(city.reporting_rate))
-    nuts, emcee = (
-        model.fit(city.reported, districts, sampler=s, seed=1, progress=False) for s in ("nuts", "emcee")
-    )
+    nuts, emcee = (model.fit(city.reported, districts, sampler=s, seed=1, progress=False) for s in ("nuts", "emcee"))
     assert nuts.diagnose().ok
     assert emcee.diagnose().ok
     nuts, emcee = nuts.summary().loc[KERNEL], emcee.summary().loc[KERNEL]
@@ -125,9 +112,7 @@ def test_a_covariate_a_weekday_and_a_rise_are_found(town, quick):
     def surface(x, y):
         return np.exp(0.4 * strips["shops"].to_numpy()[bc.geo.locate(x, y, strips)] + (x - east) / 6000)
 
-    reports = bc.simulate(
-        town, crimes_per_day=25, branching_ratio=0, reporting_rate=1, unevenness=surface, seed=4
-    ).true
+    reports = bc.simulate(town, crimes_per_day=25, branching_ratio=0, reporting_rate=1, unevenness=surface, seed=4).true
     kept = np.where(reports["time"].dt.day_of_week == 6, 0.5, 1.0)
     kept /= np.where((reports["district"] == "f") & (reports["time"] >= "2021-07-01"), 1.0, 1.3)
     reports = reports[np.random.default_rng(0).random(len(reports)) < kept]

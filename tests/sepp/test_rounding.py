@@ -8,14 +8,10 @@ from bayescrime.sepp.rounding import find_lattice, unrounded
 
 @pytest.fixture(scope="module")
 def points(town):
-    return bc.simulate(
-        town, days=400, branching_ratio=0, unevenness=0, reporting_rate=1, seed=0
-    ).reported.geometry
+    return bc.simulate(town, days=400, branching_ratio=0, unevenness=0, reporting_rate=1, seed=0).reported.geometry
 
 
-@pytest.mark.parametrize(
-    ("crs", "step", "area"), [(32618, 100, 1e4), (2263, 500, 152.4**2), (4326, 0.001, 111 * 84.5)]
-)
+@pytest.mark.parametrize(("crs", "step", "area"), [(32618, 100, 1e4), (2263, 500, 152.4**2), (4326, 0.001, 111 * 84.5)])
 def test_a_lattice_is_found_whichever_crs_it_was_rounded_in(points, crs, step, area):
     rounded = points.to_crs(crs).set_precision(step).to_crs(points.crs).get_coordinates().to_numpy()
     assert abs(np.linalg.det(find_lattice(rounded, 25))) == pytest.approx(area, rel=0.02)

@@ -40,11 +40,7 @@ def test_the_papers_displacement_row():
 
 def test_the_moving_average_flags_six_months_of_eleven(town):
     study = MonthlyStudy(town[0], lattice(CITY, 10), **PERIOD)
-    past = (
-        town[0][town[0]["time"].between("2015-05-01", "2016-03-31")]
-        .to_crs(study.cells.crs)
-        .sjoin(study.cells)
-    )
+    past = town[0][town[0]["time"].between("2015-05-01", "2016-03-31")].to_crs(study.cells.crs).sjoin(study.cells)
     months = past["time"].dt.to_period("M").groupby(past["cell"]).nunique()
     flags = study.flags("moving_average").iloc[0]
     assert flags.index[flags].tolist() == months.index[months >= 6].tolist()

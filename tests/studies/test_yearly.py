@@ -25,9 +25,7 @@ def town():
         geometry=shapely.box(x, y, x + 500, y + 500),
         crs=32618,
     )
-    census = pd.DataFrame({"age": rng.random(150), r"$\bad$": rng.random(150)}).mask(
-        rng.random((150, 2)) < 0.05
-    )
+    census = pd.DataFrame({"age": rng.random(150), r"$\bad$": rng.random(150)}).mask(rng.random((150, 2)) < 0.05)
     return areas, {"census": census, "mobility": pd.DataFrame({"trips": trips})}
 
 

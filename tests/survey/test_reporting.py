@@ -56,9 +56,7 @@ def test_the_victimisation_rate_sharpens_the_rates_and_police_totals_need_no_sca
             {"asked": rng.multinomial(10_000, city["population"] / city["population"].sum())}, city.index
         )
         table["victims"] = rng.binomial(table["asked"], city["victimisation_rate"])
-        table = table.assign(
-            told=rng.binomial(table["victims"], city["reporting_rate"]), people=city["population"]
-        )
+        table = table.assign(told=rng.binomial(table["victims"], city["reporting_rate"]), people=city["population"])
         both = survey(table, respondents="asked", population="people", recall="182D")
         draws = [rates(r, city.index, reports=reports, draws=200) for r in (survey(table), both)]
         errors.append([np.log(d.mean() / city["reporting_rate"]).pow(2).mean() for d in draws])
@@ -77,9 +75,7 @@ def test_one_citywide_rate_keeps_its_error_however_many_districts_there_are():
 
     copied = pd.DataFrame({"p": 0.45, "se": 0.066}, districts)
     with pytest.warns(bc.DataWarning, match="one estimate"):
-        assert rates(
-            bc.Reporting.from_estimates(copied, rate="p", se="se"), districts, reports=reports
-        ).equals(draws)
+        assert rates(bc.Reporting.from_estimates(copied, rate="p", se="se"), districts, reports=reports).equals(draws)
 
 
 def test_known_rates_are_exact_and_a_district_without_one_is_uncertain():

@@ -58,8 +58,7 @@ class Canvas:
         self.extent = extent = max(right - left, top - bottom)
         side, gap = INSET_SIDE * extent, 0.02 * extent
         self.inset_boxes = [
-            (right + 2 * gap, top - side - i * (side + gap), side, side)
-            for i in range(len(self.framing.insets))
+            (right + 2 * gap, top - side - i * (side + gap), side, side) for i in range(len(self.framing.insets))
         ]
         if self.inset_boxes:
             right, bottom = right + side + 2 * gap, min(bottom, self.inset_boxes[-1][1])
@@ -89,9 +88,7 @@ class Canvas:
         self._scale_bar(axes, self.limits[:2] + 0.012 * self.extent, np.diff(self.framing.bounds[::2]).item())
         for letter, window, box in zip("AB", self.framing.insets, self.inset_boxes, strict=False):
             side = window[2] - window[0]
-            axes.add_artist(
-                Rectangle(tuple(window[:2]), side, side, fill=False, edgecolor=INK, lw=0.7, zorder=6)
-            )
+            axes.add_artist(Rectangle(tuple(window[:2]), side, side, fill=False, edgecolor=INK, lw=0.7, zorder=6))
             axes.annotate(letter, (window[2], window[1]), (2, 0), textcoords="offset points", **_LETTER)
             inset = axes.inset_axes(box, transform=axes.transData, xticks=[], yticks=[], facecolor="white")
             inset.spines[:].set(linewidth=0.6, color=MUTED)
@@ -139,9 +136,7 @@ class Canvas:
         """A bar of a round length, up to a quarter of ``width`` metres."""
         decade = 10 ** np.floor(np.log10(width / 4))
         length = max(step * decade for step in (1, 2, 5) if step * decade <= width / 4)
-        label = (
-            f"{self.words.number(length / 1000)} km" if length >= 1000 else f"{self.words.number(length)} m"
-        )
+        label = f"{self.words.number(length / 1000)} km" if length >= 1000 else f"{self.words.number(length)} m"
         x, y = start
         axes.plot([x, x + length], [y, y], color=INK, lw=1.2, solid_capstyle="butt", zorder=7)
         axes.annotate(label, (x, y), (0, 2.5), textcoords="offset points", size=7, **LABEL)
@@ -155,10 +150,6 @@ class Canvas:
             taken += list(self.shapes[flagged])
         else:
             named, chosen = self.places, self.places.index[flagged]
-        shapes = (
-            named.geometry
-            if every and len(named) <= (100 if inches > 4 else 30)
-            else named.geometry.loc[chosen]
-        )
+        shapes = named.geometry if every and len(named) <= (100 if inches > 4 else 30) else named.geometry.loc[chosen]
         if len(shapes) <= (150 if every else 12):
             write_names(axes, shapes, chosen if len(chosen) <= 12 else (), taken, inches)

@@ -69,8 +69,6 @@ def _mainland(shapes: NDArray) -> NDArray:
     polygons = shapely.get_parts(shapes)
     corners, area = shapely.bounds(polygons), shapely.area(polygons)
     by_size = np.argsort(-area)
-    core = shapely.total_bounds(
-        polygons[by_size[: np.searchsorted(area[by_size].cumsum(), 0.995 * area.sum()) + 1]]
-    )
+    core = shapely.total_bounds(polygons[by_size[: np.searchsorted(area[by_size].cumsum(), 0.995 * area.sum()) + 1]])
     gap = np.maximum(core[:2] - corners[:, 2:], corners[:, :2] - core[2:]).max(axis=1)
     return shapely.total_bounds(polygons[gap < 0.25 * (core[2:] - core[:2]).max()])

@@ -108,15 +108,9 @@ class View:
             with np.errstate(divide="ignore", invalid="ignore"):
                 doubt = np.digitize(levels[2] / levels[1], legends.FADE_EDGES)
             classes = np.where(estimate.classes < 0, -1, estimate.classes + doubt * (len(edges) + 1))
-            return [
-                Layer(
-                    words("fade"), classes, legends.fading_legend(self.unit, edges, self.prob, words), flagged
-                )
-            ]
+            return [Layer(words("fade"), classes, legends.fading_legend(self.unit, edges, self.prob, words), flagged)]
         bands = np.where(np.isnan(self.probability), -1, likelihood_band(self.probability))
-        chance = Layer(
-            self.probability_title, bands, legends.likelihood_legend(words("probability"), words), flagged
-        )
+        chance = Layer(self.probability_title, bands, legends.likelihood_legend(words("probability"), words), flagged)
         return [chance] if kind == "probability" else [estimate, chance, lower, upper]
 
     def beside(self, other: View, kind: Kind) -> list[Layer]:

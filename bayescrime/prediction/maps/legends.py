@@ -46,9 +46,7 @@ def class_edges(estimates: NDArray, uppers: NDArray) -> NDArray:
     high = np.quantile(np.fmax(uppers, estimates)[estimates > 0], 0.999)
     low = max(low, high / 150)
     if high < 5 * low:
-        ticks = np.asarray(
-            MaxNLocator(_MOST_EDGES, steps=[1, 2, 2.5, 5, 10]).tick_values(0.95 * low, 1.05 * high)
-        )
+        ticks = np.asarray(MaxNLocator(_MOST_EDGES, steps=[1, 2, 2.5, 5, 10]).tick_values(0.95 * low, 1.05 * high))
         return ticks[(ticks >= 0.95 * low) & (ticks <= 1.05 * high)][-_MOST_EDGES:]
     decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
     ladders = (np.outer(decades, ladder).ravel() for ladder in _LADDERS)
@@ -71,9 +69,7 @@ def fading_legend(title: str, edges: NDArray, prob: float, words: Words) -> Lege
     colours = (1 - grey) * plain.colours + grey * np.array(to_rgba("#e0e2e4"))
     steps = [words.number(edge) for edge in FADE_EDGES]
     rows = (f"< {steps[0]}", f"{steps[0]}–{steps[1]}", f"{steps[1]}–{steps[2]}", f"> {steps[2]}")
-    return Legend(
-        title, colours, plain.edges, rows=rows, rows_title=words("fade_rows", prob=words.percent(prob))
-    )
+    return Legend(title, colours, plain.edges, rows=rows, rows_title=words("fade_rows", prob=words.percent(prob)))
 
 
 def likelihood_legend(title: str, words: Words) -> Legend:

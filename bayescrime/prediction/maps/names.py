@@ -47,9 +47,7 @@ def write_names(
             box = box or _free_box(middle, half, 25, window, near)
             if box is not None:
                 line = shapely.shortest_line(middle, box)
-                axes.plot(
-                    *line.xy, color=INK, lw=0.5, marker=".", ms=2, markevery=[0], zorder=7, path_effects=_HALO
-                )
+                axes.plot(*line.xy, color=INK, lw=0.5, marker=".", ms=2, markevery=[0], zorder=7, path_effects=_HALO)
                 taken.append(line)
         if box is not None:
             taken.append(box)

@@ -55,9 +55,7 @@ def plot_view(view: View, kind: Kind, title: str | None, beside: View | None) ->
 
 
 def canvas_of(view: View) -> Canvas:
-    return Canvas(
-        view.prediction.places, view.prediction.districts, view.words, is_grid=view.prediction.is_grid
-    )
+    return Canvas(view.prediction.places, view.prediction.districts, view.words, is_grid=view.prediction.is_grid)
 
 
 def draw_sheet(
@@ -76,9 +74,7 @@ def draw_sheet(
     wide, tall = room or ((7.5, 7.0) if count == 1 else (12.0, 7.0 if count == 2 else 9.5))
 
     def map_width(columns: int) -> float:
-        return min(
-            (wide - 2 * _MARGIN - _GAP * (columns - 1)) / columns, tall * columns / count / canvas.aspect
-        )
+        return min((wide - 2 * _MARGIN - _GAP * (columns - 1)) / columns, tall * columns / count / canvas.aspect)
 
     columns = columns or max((c for c in range(count, 0, -1) if count % c == 0), key=map_width)
     inches = map_width(columns)
@@ -91,9 +87,7 @@ def draw_sheet(
     page.paragraph(title, size=13, weight="bold", color=INK)
     page.paragraph(caption, size=9, color=MUTED)
     for first in range(0, count, columns):
-        row = [
-            (_MARGIN + i * (column + _GAP), layer) for i, layer in enumerate(layers[first : first + columns])
-        ]
+        row = [(_MARGIN + i * (column + _GAP), layer) for i, layer in enumerate(layers[first : first + columns])]
         page.down(0.08)
         page.down(max(page.text(layer.title, left, column, size=9.5, color=INK) for left, layer in row))
         for left, layer in row:
@@ -101,13 +95,9 @@ def draw_sheet(
             canvas.draw(axes, layer)
             canvas.name_places(axes, layer, inches, every=count <= 2)
         page.down(inches * canvas.aspect + 0.06)
-        runs = (
-            next(run) for _, run in groupby(row, lambda item: (item[1].legend.title, item[1].legend.edges))
-        )
+        runs = (next(run) for _, run in groupby(row, lambda item: (item[1].legend.title, item[1].legend.edges)))
         page.down(max(_legend(page, left, min(column, 4.4), layer, words) for left, layer in runs))
-    page.paragraph(
-        " ".join([*(note for note in notes if note != alarm), *canvas.remarks]), size=8, color=MUTED
-    )
+    page.paragraph(" ".join([*(note for note in notes if note != alarm), *canvas.remarks]), size=8, color=MUTED)
     return page.finish()
 
 
@@ -167,9 +157,7 @@ def _legend(page: _Page, left: float, width: float, layer: Layer, words: Words) 
     axes = page.axes(left, width, height, drop)
     axes.set_axis_off()
     spacing: dict[str, Any] = {"borderpad": 0, "borderaxespad": 0, "handlelength": 1.4, "labelspacing": 0.35}
-    axes.legend(
-        handles=keys, loc="upper left", ncols=columns, frameon=False, fontsize=7.5, labelcolor=INK, **spacing
-    )
+    axes.legend(handles=keys, loc="upper left", ncols=columns, frameon=False, fontsize=7.5, labelcolor=INK, **spacing)
     return drop + height + 0.05
 
 

@@ -43,18 +43,13 @@ def explore_view(view: View, tiles: str | None) -> folium.Map:
     table, levels = view.table, view.levels
     amounts = [(view.unit, levels)]
     if view.by != "count":
-        amounts.append(
-            (words.unit(prediction, "count").capitalize(), table[["mean", "lower", "upper"]].to_numpy().T)
-        )
+        amounts.append((words.unit(prediction, "count").capitalize(), table[["mean", "lower", "upper"]].to_numpy().T))
     data = {
         "language": words.language,
         "title": words.subject(prediction),
         "caption": view.caption,
         "notes": words.notes(prediction),
-        "words": {
-            key: words.phrases[key]
-            for key in ("range", "district", "outlined", "no_estimate", "over", "under")
-        },
+        "words": {key: words.phrases[key] for key in ("range", "district", "outlined", "no_estimate", "over", "under")},
         "interval": words("interval", prob=words.percent(view.prob)),
         "step": _STEP,
         "grid": prediction.is_grid,

@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayescrime as bc
+from bayescrime.sepp.coverage import choose_window, local_time
+
+START, END = pd.Timestamp("2020-01-01"), pd.Timestamp("2023-01-01")
+
+
+def times(*extra):
+    regular = START + (END - START) * np.random.default_rng(0).random(11_000)
+    return pd.Series([*regular, *map(pd.Timestamp, extra)]).sort_values()
+
+
+@pytest.mark.parametrize("strays", [(), ("2023-01-30",), ("2023-01-06", "2031-01-01", "2019-12-01", "1970-01-01")])
+def test_stray_dates_do_not_stretch_the_period(strays):
+    assert choose_window(times(*strays), None, None)[:2] == (START, END)
+
+
+def test_time_that_the_file_lacks_is_never_taken_for_time_without_crime():
+    with pytest.raises(bc.InputError, match="end= adds 10 days"):
+        choose_window(times(), None, pd.Timestamp("2023-01-11"))
+    holed = times()[~times().between("2021-03-01", "2021-04-01")]
+    with pytest.raises(bc.InputError, match="no incident from 2021-02-28 to 2021-04-01"):
+        choose_window(holed, None, None)
+    assert choose_window(holed, pd.Timestamp("2021-04-01"), None)[1] == END
+
+
+def test_sparse_clustered_crime_has_no_false_gaps(town):
+    for seed in range(20):
+        city = bc.simulate(
+            town.iloc[:1], crimes_per_day=2, branching_ratio=0.7, reporting_rate=0.5, unevenness=0, seed=seed
+        )
+        assert choose_window(city.reported["time"], city.start, city.end)[:2] == (city.start, city.end)
+
+
+def test_a_bound_with_an_offset_is_on_the_citys_clock(town):
+    assert local_time("2020-06-01 04:00+00:00", "start", bc.Grid(town, 1000)) == pd.Timestamp("2020-06-01")
