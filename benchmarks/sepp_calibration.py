@@ -24,8 +24,8 @@ from bayescrime.sepp.simulation import background_points, descend, random_surfac
 KERNEL = ["branching_ratio", "decay_days", "spread_m"]
 DAYS = 730
 REPLAYS = 6000
-# The default priors were chosen on the cities numbered below this.
-FIRST_CITY = 200
+# The model was developed on cities numbered below this.
+FIRST_CITY = 300
 
 
 def make_districts(rng):

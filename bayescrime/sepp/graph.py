@@ -32,7 +32,7 @@ TERM_SD = np.array([0.5, 0.15, 0.15, 0.15, 0.07, 0.07])
 def build_model(problem: Problem) -> pm.Model:
     with pm.Model(coords={"district": problem.city.grid.districts.index}) as model:
         excitation, triggered = _contagion(problem)
-        background, total = _full_background(problem) if problem.full else _district_background(problem)
+        background, total = _full_background(problem, triggered) if problem.full else _district_background(problem)
         pm.Potential("reports", pt.log(total_rate(background, excitation, pt)).sum() - total - triggered)
     return model
 
@@ -82,7 +82,7 @@ def _district_background(problem: Problem) -> tuple[TensorVariable, TensorVariab
     return at_events, (level @ _data("district_share", city.by_district(city.share))) * (pace @ days)
 
 
-def _full_background(problem: Problem) -> tuple[TensorVariable, TensorVariable]:
+def _full_background(problem: Problem, triggered: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
     model, city, calendar = pm.modelcontext(None), problem.city, problem.calendar
     model.add_coords(
         {
@@ -99,7 +99,10 @@ def _full_background(problem: Problem) -> tuple[TensorVariable, TensorVariable]:
     district = _data("part_district", city.district.astype(np.uint32))
     smooth = _smooth_level(problem, district)
     terms = pm.Normal("time_effect", 0, TERM_SD, dims="time_term")
-    contrasts = pm.Normal("rhythm_contrast", 0, 1, dims="contrast")
+    # The prior is on the rhythm of all reports. One on the background's own would favour a smaller background, whose
+    # rhythm the data pin down less, and so overstate contagion by a log(1 − share) for each contrast.
+    untriggered = pt.maximum(1 - triggered / _data("report_count", float(len(problem.events))), 0.02)
+    contrasts = pm.Normal("rhythm_contrast", 0, 1 / untriggered, dims="contrast")
     rhythm = pt.exp(_data("slot_design", calendar.slot_design) @ contrasts)
 
     slow_share = problem.priors["slow_share"].variable("slow_share")

@@ -11,7 +11,7 @@ from bayescrime.sepp.dictionary import Range
 KERNEL = ["branching_ratio", "decay_days", "spread_m"]
 WANDER = ["city_drift_sd", "city_swing_sd", "district_drift_sd", "district_swing_sd"]
 DEFAULTS = {
-    "branching_ratio": Prior("Beta", alpha=1, beta=6),
+    "branching_ratio": Prior("Beta", alpha=1, beta=4),
     "decay_days": Prior.between(1, 30),
     "spread_m": Prior.between(40, 800),
     "effect": Prior("Normal", mu=0, sigma=0.5),
