@@ -108,11 +108,11 @@ def run_nuts(
                 advance(sum(min(len(chain), length) for chain in recorded), length * chains)
                 with suppress(TimeoutError):
                     trace = sampler.wait(timeout=0.05)
-            thinned = [chain[tune + thinning - 1 : length : thinning] for chain in recorded]
+            order = (sampler.inspect() if trace is None else trace).posterior["slot"].values[:, 0, 0]
+            thinned = [recorded[int(slot)][tune + thinning - 1 : length : thinning] for slot in order]
             if thinning == thinnings[-1] or enough(stack(thinned, watch)):
                 break
         trace = (sampler.abort() if trace is None else trace).isel(draw=slice(draws * thinning))
-    thinned = [thinned[int(slot)] for slot in trace.posterior["slot"].values[:, 0, 0]]
     blocks = {
         name: trace.sample_stats[theirs].values.reshape(chains, draws, thinning) for theirs, name in _STATISTICS.items()
     }

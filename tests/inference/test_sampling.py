@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -70,7 +71,10 @@ def test_jumps_weigh_two_far_modes_rightly():
     assert (free > 0).mean() == pytest.approx(0.8, abs=0.1)
 
 
-def test_ctrl_c_stops_sampling_and_returns_nothing(schools):
+def test_ctrl_c_stops_sampling_and_returns_nothing(schools, request):
+    # A run started in the background inherits an ignored SIGINT.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     density = Density(schools(SEEN))
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
