@@ -9,6 +9,7 @@ from bayescrime import geo, io
 from bayescrime.errors import InputError
 from bayescrime.geo.crs import time_zone
 from bayescrime.io.periods import parse_bound, window
+from bayescrime.io.tally import warn
 from bayescrime.prediction.forecaster import DAY
 
 MAX_EVENTS = 5_000_000
@@ -41,15 +42,15 @@ def without_strays(times: pd.Series, silence: pd.Timedelta) -> pd.Series:
     return times.iloc[max(breaks[breaks <= few], default=0) : min(breaks[breaks >= len(times) - few], default=None)]
 
 
-def refuse_gaps(marks: pd.Series, silence: pd.Timedelta, advice: str) -> None:
-    """Refuse sorted times with a hole that chance or a holiday cannot explain."""
-    gaps = marks.diff().fillna(0 * DAY)
-    if gaps.max() > max(2 * silence, 10 * DAY):
-        after = int(gaps.argmax())
-        raise InputError(
-            f"There is no incident from {marks.iloc[after - 1]:%Y-%m-%d} to {marks.iloc[after]:%Y-%m-%d}, which would "
-            f"be read as {gaps.max().days:,} days without crime. {advice}"
-        )
+def holes(times: pd.Series, silence: pd.Timedelta) -> list[tuple[pd.Timestamp, pd.Timestamp]]:
+    """The whole days missing from sorted `times`, where chance or a holiday cannot explain it."""
+    after = np.flatnonzero(times.diff() > max(2 * silence, 7 * DAY))
+    return [(times.iloc[i - 1].floor("D") + DAY, times.iloc[i].floor("D")) for i in after]
+
+
+def describe_holes(missing: list[tuple[pd.Timestamp, pd.Timestamp]]) -> str:
+    spans = [f"from {first:%Y-%m-%d} up to {last:%Y-%m-%d}" for first, last in missing]
+    return f"There is no incident {', or '.join(spans[:5])}{', and more' * (len(spans) > 5)}."
 
 
 def choose_window(
@@ -85,5 +86,8 @@ def choose_window(
                 f"{name}= adds {empty.days:,} days without any incident, which would be read as days without "
                 f"crime. The data run from {times.iloc[0]:%Y-%m-%d} to {times.iloc[-1]:%Y-%m-%d}."
             )
-    refuse_gaps(times, silence, "Add the missing records, or fit one side of the gap with start= or end=.")
+    if missing := holes(times, longest_silence(times)):
+        if sum((until - since).days for since, until in missing) > days / 4:
+            raise InputError(f"{describe_holes(missing)} Add the missing records, or set start= and end=.")
+        warn(f"{describe_holes(missing)} That time is treated as missing from the file, not as free of crime.")
     return first, last, tick

@@ -98,7 +98,9 @@ def change(fit: "SEPPFit", before: Any, after: Any, areas: gpd.GeoDataFrame | No
     for name, (first, last) in zip(("before", "after"), spans, strict=True):
         inside = known & (problem.events.day >= first - 1e-7) & (problem.events.day < last - 1e-7)
         counts = columns[f"reported_{name}"] = np.bincount(where[inside], minlength=len(areas))
-        weeks, exposure = calendar.exposure(first, last)
+        weeks, exposure = problem.observed(first, last)
+        if exposure.sum() < 1e-6:
+            raise InputError(f"The {name} window lies in a stretch that is missing from the data.")
         season = np.exp(draws.time_effect[:, SEASON] @ calendar.terms(weeks)[:, SEASON].T)
         days = np.sum(season * (draws.rhythm @ exposure.T), axis=1, keepdims=True)
         # The swings that pass within four weeks are not a rise.

@@ -78,7 +78,7 @@ def _district_background(problem: Problem) -> tuple[TensorVariable, TensorVariab
     level = pt.exp(pm.Normal("log_level", _data("mean_level", mean_level(problem)), INTERCEPT_SD, dims="district"))
     pace = pt.exp(pm.Normal("lead_in", 0, TERM_SD[0]) * _data("lead", calendar.terms(problem.weeks)[:, 0]))
     at_events = level[_data("event_district", problem.district)] * pace[_data("event_week", problem.week)]
-    days = _data("week_days", calendar.exposure(0, calendar.days)[1].sum(axis=1))
+    days = _data("week_days", problem.observed(0, calendar.days)[1].sum(axis=1))
     return at_events, (level @ _data("district_share", city.by_district(city.share))) * (pace @ days)
 
 

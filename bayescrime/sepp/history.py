@@ -12,7 +12,7 @@ from bayescrime.io.names import listed
 from bayescrime.io.tally import warn
 from bayescrime.prediction.forecaster import DAY
 from bayescrime.sepp.city import Events
-from bayescrime.sepp.coverage import longest_silence, refuse_gaps, without_strays
+from bayescrime.sepp.coverage import describe_holes, holes, longest_silence, without_strays
 
 if TYPE_CHECKING:
     from bayescrime.sepp.fit import SEPPFit
@@ -35,7 +35,8 @@ def with_history(fit: "SEPPFit", history: gpd.GeoDataFrame, start: pd.Timestamp 
     elif start is not None:
         end = cutoff
     new = new[new["time"] < end]
-    refuse_gaps(pd.Series([fit.end, *new["time"]]), silence, _ADVICE)
+    if missing := holes(pd.Series([fit.end - DAY, *new["time"]]), silence):
+        raise InputError(f"{describe_holes(missing)} That would be read as a time without crime. {_ADVICE}")
     usual = fit.problem.reports * ((end - fit.end) / (fit.end - fit.start))
     absent = (np.bincount(new["district"], minlength=len(usual)) == 0) & (usual > 60)
     if absent.any():

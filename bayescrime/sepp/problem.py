@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescrime.prediction.forecaster import DAY
 from bayescrime.sepp import slow
 from bayescrime.sepp.calendar import Calendar
 from bayescrime.sepp.city import City, Events
+from bayescrime.sepp.coverage import holes, longest_silence
 from bayescrime.sepp.dictionary import Dictionary
 from bayescrime.sepp.field import Field
 from bayescrime.sepp.priors import all_priors, kernel_ranges
@@ -67,6 +69,17 @@ class Problem:
         """(part, column): times the kernel's weights, the reports that earlier reports foretell in each part."""
         return self.dictionary.columns(self.dictionary.integrals(self.city, self.events), self.city.district)
 
+    def observed(self, first: float, last: float) -> tuple[np.ndarray, np.ndarray]:
+        """`Calendar.exposure`, less the stretches that are missing from the data."""
+        weeks, exposure = self.calendar.exposure(first, last)
+        times = pd.Series(self.events.start + pd.to_timedelta(self.events.day, "D").round("s"))
+        for hole in holes(times, longest_silence(times)):
+            since, until = np.clip([(edge - self.events.start) / DAY for edge in hole], first, last)
+            if since < until:
+                hole_weeks, missing = self.calendar.exposure(since, until)
+                exposure[hole_weeks - weeks[0]] -= missing
+        return weeks, exposure.clip(min=0)
+
     def columns(self, rows: slice | np.ndarray) -> np.ndarray:
         return self.dictionary.columns(self.sums[rows], self.district[rows])
 
@@ -94,5 +107,5 @@ class Problem:
             "event_recent": at_events,
             "week_remembered": remembered,
             "week_recent": np.ascontiguousarray(np.transpose(in_districts).reshape(len(slow.SCALES), -1)),
-            "week_exposure": calendar.exposure(0, calendar.days)[1],
+            "week_exposure": self.observed(0, calendar.days)[1],
         }

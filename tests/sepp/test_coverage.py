@@ -22,9 +22,20 @@ def test_time_that_the_file_lacks_is_never_taken_for_time_without_crime():
     with pytest.raises(bc.InputError, match="end= adds 10 days"):
         choose_window(times(), None, pd.Timestamp("2023-01-11"))
     holed = times()[~times().between("2021-03-01", "2021-04-01")]
-    with pytest.raises(bc.InputError, match="no incident from 2021-02-28 to 2021-04-01"):
+    with pytest.warns(bc.DataWarning, match="no incident from 2021-03-01 up to 2021-04-01"):
         choose_window(holed, None, None)
+    with pytest.raises(bc.InputError, match="Add the missing records"):
+        choose_window(times()[times().dt.year != 2021], None, None)
     assert choose_window(holed, pd.Timestamp("2021-04-01"), None)[1] == END
+
+
+def test_a_missing_month_is_not_read_as_contagion_or_as_a_fall(town, quick):
+    reports = bc.simulate(town, days=365, crimes_per_day=10, branching_ratio=0, reporting_rate=1, seed=0).reported
+    with pytest.warns(bc.DataWarning, match="missing from the file"):
+        fit = quick(reports[reports["time"].dt.month != 9], town, cell_size=500)
+    assert not fit.contagion().detected
+    assert fit.change("2020Q2", "2020Q3")["ratio"].median() == pytest.approx(1, abs=0.15)
+    assert fit.predict(start="2020-09-01", end="2020-10-01").expected.sum("place").mean() == pytest.approx(300, rel=0.2)
 
 
 def test_sparse_clustered_crime_has_no_false_gaps(town):
