@@ -115,7 +115,10 @@ def _full_background(problem: Problem, triggered: TensorVariable) -> tuple[Tenso
 
     mix = pt.special.softmax(pm.Normal("slow_mix_raw", 0, 1, dims="scale"), axis=0)
     shares = pm.Deterministic("slow", slow_share * mix, dims="scale")
-    background = Background(level, in_districts, shares, _pace(problem, terms), rhythm / rhythm.mean())
+    # JAX cannot reshape to a size that it would have to work out from broadcasting.
+    size = model.dim_lengths["district"], _data("week_count", calendar.n_weeks)
+    pace = pt.specify_shape(_pace(problem, terms), size)
+    background = Background(level, in_districts, shares, pace, rhythm / rhythm.mean())
     data = {name: _data(name, value) for name, value in problem.background_data.items()}
     return background.at_events(data), background.by_week(data).sum()
 

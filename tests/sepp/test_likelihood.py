@@ -105,6 +105,7 @@ def dense_background(problem, values):
     return daily[events.day.astype(int), events.part], np.sum(daily @ city.share)
 
 
+@pytest.mark.filterwarnings("ignore:Skipping")
 @pytest.mark.parametrize("full", [False, True])
 def test_the_graph_matches_a_dense_likelihood(town, rates, full):
     problem = make_problem(town, rates, "D", full)
@@ -126,10 +127,9 @@ def test_the_graph_matches_a_dense_likelihood(town, rates, full):
         assert values["log_likelihood"] == pytest.approx(
             np.log(background + excitation).sum() - total - triggered, abs=0.3
         )
-    if not full:
-        logp, gradient = Density(pilot.model, "jax")(x)
-        assert logp == pytest.approx(pilot.density(x)[0])
-        assert gradient == pytest.approx(pilot.density(x)[1])
+    logp, gradient = Density(pilot.model, "jax")(x)
+    assert logp == pytest.approx(pilot.density(x)[0])
+    assert gradient == pytest.approx(pilot.density(x)[1])
 
 
 def test_the_kernel_reproduces_the_spectrum_of_thinned_crime():
