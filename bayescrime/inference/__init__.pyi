@@ -4,6 +4,7 @@ from .diagnosis import Diagnosis as Diagnosis
 from .diagnosis import convergence_checks as convergence_checks
 from .diagnosis import mixed as mixed
 from .diagnosis import mixing as mixing
+from .ensemble import run_ensembles as run_ensembles
 from .fit import Fit as Fit
 from .fit import interval as interval
 from .jumps import Jump as Jump

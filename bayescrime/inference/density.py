@@ -1,7 +1,9 @@
 """A PyMC model's log density and gradient, compiled once for each form of model."""
 
+import gc
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +15,6 @@ from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph.basic import equal_computations
 from pytensor.graph.replace import clone_replace, graph_replace
 from pytensor.graph.traversal import ancestors
-
-from bayescrime.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -53,19 +53,24 @@ class Density:
     """
 
     def __init__(self, model: pm.Model, backend: str = "numba") -> None:
-        if backend not in ("numba", "jax"):
-            raise InputError(f"backend must be 'numba' or 'jax', not {backend!r}.")
         self.model, self.backend = model, backend
         reported = model.free_RVs + model.deterministics
         self.names = [variable.name for variable in reported] + ["log_prior", "log_likelihood"]
         outputs = _graph(model, reported)
         self._data = [v for v in ancestors(outputs) if isinstance(v, pytensor.compile.SharedVariable)]
         self._function = _compile(backend, model.value_vars, self._data, outputs)
+        self._lay_out()
         self.refresh()
 
     def refresh(self) -> None:
-        """Take up the model's current data, after `pm.set_data`."""
+        """Take up the model's current data, after `pm.set_data`. The variables must keep their sizes."""
         self._arguments = [np.asarray(v.get_value(borrow=True), order="C") for v in self._data]
+        if self.backend == "jax":
+            import jax
+
+            self._arguments = [a.item() if _is_size(a) else jax.device_put(a) for a in self._arguments]
+
+    def _lay_out(self) -> None:
         sizes = {name: int(length.eval(mode="FAST_COMPILE")) if length.owner else _value(length)
                  for name, length in self.model.dim_lengths.items()}  # fmt: skip
         self.slices: dict[str, slice] = {}
@@ -80,8 +85,6 @@ class Density:
             self.slices[variable.name] = slice(self.size, self.size + int(np.prod(shape)))
             self._layout.append((self.slices[variable.name], shape))
             self.size = self.slices[variable.name].stop
-        if self.backend == "jax":
-            self._function = _bind_jax(self._function, self._arguments)
 
     def initial_point(self) -> np.ndarray:
         """The model's own starting values, unconstrained."""
@@ -99,7 +102,11 @@ class Density:
         return {name: np.array(value) for name, value in zip(self.names, values, strict=True)}
 
     def _evaluate(self, x: np.ndarray) -> Sequence[Any]:
-        return self._function(*[x[where].reshape(shape) for where, shape in self._layout], *self._arguments)
+        values = [x[where].reshape(shape) for where, shape in self._layout]
+        if self.backend == "numba" and not self._function.overloads:  # Numba compiles on the first call.
+            with _compiling, _uncollected():
+                return self._function(*values, *self._arguments)
+        return self._function(*values, *self._arguments)
 
 
 def _value(length: Any) -> int:
@@ -128,12 +135,12 @@ def _graph(model: pm.Model, reported: list[Any]) -> list[Any]:
     ]
 
 
-def _compile(backend: str, values: list[Any], data: list[Any], outputs: list[Any]) -> Callable[..., Any]:
+def _compile(backend: str, values: list[Any], data: list[Any], outputs: list[Any]) -> Any:
     stand_ins = [variable.type() for variable in data]
     if data:
         outputs = graph_replace(outputs, dict(zip(data, stand_ins, strict=True)))
     inputs = [*values, *stand_ins]
-    with _compiling:
+    with _compiling, _uncollected():
         for known in _compiled:
             if known.serves(backend, inputs, outputs):
                 return known.function
@@ -146,14 +153,26 @@ def _compile(backend: str, values: list[Any], data: list[Any], outputs: list[Any
             ).vm.jit_fn
         if backend == "numba":
             function.targetoptions["nogil"] = True
+        else:
+            import jax
+
+            static = [position for position, variable in enumerate(inputs) if _is_size(variable)]
+            function = jax.jit(function.__wrapped__, static_argnums=static)
         _compiled.append(_Compiled(backend, inputs, outputs, function))
         return function
 
 
-def _bind_jax(function: Any, arguments: list[np.ndarray]) -> Callable[..., Any]:
-    """JAX needs sizes while it traces, so whole-number scalars are static and arrays go to the device once."""
-    import jax
+def _is_size(value: Any) -> bool:
+    """JAX needs sizes while it traces, so whole-number scalars are static."""
+    return value.ndim == 0 and np.dtype(value.dtype).kind == "i"
 
-    static = [i - len(arguments) for i, a in enumerate(arguments) if a.ndim == 0 and a.dtype.kind == "i"]
-    arguments[:] = [a.item() if i - len(arguments) in static else jax.device_put(a) for i, a in enumerate(arguments)]
-    return jax.jit(getattr(function, "__wrapped__", function), static_argnums=static)
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Compiling makes millions of objects, and would spend a sixth of its time searching them for garbage."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -12,12 +12,11 @@ from bayescrime.inference.density import Density
 from bayescrime.inference.diagnosis import mixed
 from bayescrime.inference.ensemble import check_size, run_ensembles
 from bayescrime.inference.jumps import Jump
-from bayescrime.inference.nuts import Draws, run_nuts
+from bayescrime.inference.nuts import Draws, record, run_nuts, stack
 from bayescrime.inference.progress import progress_bar
-from bayescrime.inference.settings import DRAWS, as_dataset, check_settings, settle_seed
+from bayescrime.inference.settings import DRAWS, as_dataset, check_settings, settle_seed, thinnings
 from bayescrime.inference.whitening import Whitening, whiten_at_mode
 
-_THINNINGS = (1, 2, 4, 8)
 _TOTALS = ["log_prior", "log_likelihood"]
 
 
@@ -58,38 +57,45 @@ def sample(
     """
     check_settings(sampler, draws, chains, backend)
     seed = settle_seed(seed)
-    facts: dict[str, Any] = {}
     with progress_bar(label, progress) as advance, threadpool_limits(1), np.errstate(all="ignore"):
         density = model if isinstance(model, Density) else Density(model, backend)
         kept = list(keep or density.names[: -len(_TOTALS)])
-        settings: dict[str, Any] = {
-            "keep": kept + _TOTALS,
-            "watch": watch or kept,
-            "draws": draws or DRAWS,
-            "chains": chains,
-            "seed": seed,
-            "thinnings": (1,) if draws or chains == 1 else _THINNINGS,
-            "enough": enough,
-            "advance": advance,
-        }
+        watched = watch or kept
+        settings: dict[str, Any] = {"chains": chains, "seed": seed, "advance": advance}
         if sampler == "emcee":
-            check_size(density)
-            values, statistics, facts = run_ensembles(density, whitening or whiten_at_mode(density), **settings)
+            check_size(density.size)
+            points, statistics = run_ensembles(
+                lambda walkers: np.array([density(x)[0] for x in walkers]),
+                whitening or whiten_at_mode(density),
+                draws=draws,
+                enough=lambda points: enough(_recorded(density, points, watched)),
+                **settings,
+            )
+            values = _recorded(density, points, kept + _TOTALS)
         else:
             for careful, accept in enumerate([target_accept, 0.95, 0.99][: 1 if draws else None]):
-                values, statistics = run_nuts(
+                values, by_draw = run_nuts(
                     density,
                     whitening,
+                    keep=kept + _TOTALS,
+                    watch=watched,
+                    draws=draws or DRAWS,
+                    thinnings=thinnings(draws, chains),
+                    enough=enough,
                     jump=jump,
                     tune=tune,
                     target_accept=accept,
                     max_depth=max_depth + careful,
                     **settings,
                 )
-                if not statistics["diverging"].any():
+                if not by_draw["diverging"].any():
                     break
-    facts |= {"sampler": "emcee" if sampler == "emcee" else "nuts", "seed": seed, "backend": density.backend}
+            statistics = as_dataset(by_draw).assign_attrs(sampler="nuts", seed=seed)
     groups = {name: as_dataset({"total": values.pop(name)}) for name in _TOTALS}
     groups["posterior"] = as_dataset(values, density.model.named_vars_to_dims, density.model.coords)
-    groups["sample_stats"] = as_dataset(statistics).assign_attrs(facts)
+    groups["sample_stats"] = statistics.assign_attrs(backend=density.backend)
     return xr.DataTree.from_dict(groups)
+
+
+def _recorded(density: Density, points: np.ndarray, names: Sequence[str]) -> Draws:
+    return stack([[record(density, x, names) for x in chain] for chain in points], names)

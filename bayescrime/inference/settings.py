@@ -24,6 +24,11 @@ def check_settings(sampler: str, draws: int | None, chains: int, backend: str) -
         raise InputError(f"chains must be a whole number from 1 to 64, not {chains!r}.")
 
 
+def thinnings(draws: int | None, chains: int) -> tuple[int, ...]:
+    """How many times their usual length the chains may run, to be thinned back. A user's `draws` is final."""
+    return (1,) if draws or chains == 1 else (1, 2, 4, 8)
+
+
 def settle_seed(seed: int | None) -> int:
     """The seed to use and record: the caller's, or a fresh one."""
     if seed is None:

@@ -1,4 +1,4 @@
-"""The regression as a PyMC model, for NUTS and emcee.
+"""The regression as a PyMC model, for NUTS.
 
 All data enter as ``pm.Data``, so a second model of the same form needs no second compile.
 """

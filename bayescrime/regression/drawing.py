@@ -185,16 +185,26 @@ def _sample(
 def _by_chains(
     setup: Setup, settings: Settings, first: Drawn, integrator: _Integrator, rng: np.random.Generator
 ) -> Drawn:
-    from bayescrime.regression.density import tabulated_model
-
     if first.surface is None:
         raise InputError(f"{NO_MODEL} Use sampler='auto'.")
     points, size = setup.hyperparameters.points(first.values), setup.hyperparameters.size
     shear = 0.5 * np.linalg.cholesky(np.atleast_2d(np.cov(points.T))).T
     start = inference.Whitening(np.median(points, axis=0), np.zeros(size), np.arange(size), shear, slice(0, 0), None)
-    model = tabulated_model(setup, first.surface)
-    drawn, statistics = _sample(model, settings, ["coordinates"], whitening=start, target_accept=0.9)
-    return _completed(setup, drawn["coordinates"], first.surface, statistics, integrator, rng)
+    if settings.sampler == "emcee":
+        # emcee needs no gradient, so it reads the table as it is, and nothing is compiled.
+        with inference.progress_bar("Sampling", settings.progress) as advance:
+            options = {name: getattr(settings, name) for name in ("draws", "chains", "seed")}
+            chains, statistics = inference.run_ensembles(
+                first.surface, start, **options, enough=lambda drawn: mixed({"coordinates": drawn}), advance=advance
+            )
+        points = np.concatenate(chains)
+    else:
+        from bayescrime.regression.density import tabulated_model
+
+        model = tabulated_model(setup, first.surface)
+        drawn, statistics = _sample(model, settings, ["coordinates"], whitening=start, target_accept=0.9)
+        points = drawn["coordinates"]
+    return _completed(setup, points, first.surface, statistics, integrator, rng)
 
 
 def typical_values(values: dict[str, np.ndarray]) -> Values:

@@ -9,12 +9,13 @@ from bayescrime.sepp.priors import KERNEL
 from bayescrime.sepp.problem import Problem
 
 _ROUGH = 1.5
+# Beyond this many standard deviations from the best kernel, an error of this share of the distance is allowed.
+_RULED_OUT, _SLACK = 10.0, 0.05
 _BRANCHING = (0.003, 0.015, 0.04, 0.1, 0.2, 0.35, 0.55, 0.8)
 
 
-def _thinned(problem: Problem, most: int) -> tuple[np.ndarray, int]:
-    stride = -(-len(problem.events) // most)
-    return np.arange(0, len(problem.events), stride), stride
+def _stride(problem: Problem, most: int) -> int:
+    return -(-len(problem.events) // most)
 
 
 def kernel_grid(problem: Problem) -> np.ndarray:
@@ -32,27 +33,33 @@ def scan(problem: Problem, background: np.ndarray, kernels: np.ndarray) -> np.nd
     weights = problem.dictionary.likelihood_weights(kernels, problem.events.tick).astype(np.float32)
     triggered = weights @ problem.integrals.sum(axis=0)
     rest = (len(problem.events) - triggered).clip(min=0.01 * len(problem.events))
-    rows, stride = _thinned(problem, 200_000)
-    score = -(triggered + rest).astype(float)
-    for block in np.array_split(rows, len(rows) // 4000 + 1):
-        rates = total_rate(background[block, None].astype(np.float32) * rest, problem.columns(block) @ weights.T)
+    stride, score = _stride(problem, 200_000), -(triggered + rest).astype(float)
+    for rows, excitation in problem.excitations(weights, stride):
+        rates = total_rate(background[rows, None].astype(np.float32) * rest, excitation)
         score += stride * np.log(rates).sum(axis=0, dtype=float)
     return score + sum(problem.priors[n].distribution.logpdf(v) for n, v in zip(KERNEL, kernels.T, strict=True))
 
 
-def compress(problem: Problem, kernels: np.ndarray, rate: np.ndarray, tolerance: float) -> dict[str, np.ndarray]:
+def compress(
+    problem: Problem, kernels: np.ndarray, background: np.ndarray, rate: np.ndarray, tolerance: float
+) -> dict[str, np.ndarray]:
     """The graph's data for the fewest columns that give the log likelihood of `kernels` to about `tolerance`.
 
     They are principal components in the metric of the Fisher information, given the `rate` at each event.
+    `background` is that of `scan`.
     """
     dictionary = problem.dictionary
     # Every other shape of kernel is kept roughly right, so that a chain which strays finds no false mode.
     others = np.unique(kernel_grid(problem) * [0, 1, 1], axis=0) + np.array([min(np.median(kernels[:, 0]), 0.03), 0, 0])
-    weights = dictionary.likelihood_weights(np.vstack([kernels, others]), problem.events.tick)
-    weights[len(kernels) :] *= tolerance / _ROUGH
+    allowed = np.repeat([tolerance, _ROUGH], [len(kernels), len(others)])
+    kernels = np.vstack([kernels, others])
+    # A kernel that the data rule out need only stay ruled out. Otherwise the columns would grow with the events.
+    score = scan(problem, background, kernels)
+    allowed += _SLACK * (np.sqrt(2 * (score.max() - score)) - _RULED_OUT).clip(min=0)
+    weights = dictionary.likelihood_weights(kernels, problem.events.tick) * (tolerance / allowed)[:, None]
     totals = problem.integrals.sum(axis=0, dtype=float)
-    rows, stride = _thinned(problem, 40_000)
-    relative = problem.columns(rows) / rate[rows, None]
+    stride = _stride(problem, 40_000)
+    relative = dictionary.columns(problem.sums[::stride], problem.district[::stride]) / rate[::stride, None]
     # The second term holds the kernel's total in place where no pair of events does.
     metric = stride * relative.T @ relative + np.outer(totals, totals) / np.sqrt(len(problem.events))
     values, vectors = np.linalg.eigh(metric)

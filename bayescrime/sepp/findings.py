@@ -1,6 +1,6 @@
 """Tables that answer an analyst's questions of a fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
@@ -11,7 +11,9 @@ from bayescrime import geo
 from bayescrime.errors import InputError
 from bayescrime.inference import interval
 from bayescrime.sepp.calendar import PERIOD_WEEKS, SEASON, TERMS, WEEKDAYS, YEAR
+from bayescrime.sepp.kernel import at_other_rate
 from bayescrime.sepp.predicting import fitted_days
+from bayescrime.sepp.priors import KERNEL
 
 if TYPE_CHECKING:
     from bayescrime.sepp.fit import SEPPFit
@@ -21,19 +23,31 @@ CITYWIDE = "citywide"
 
 @dataclass(frozen=True)
 class Contagion:
-    """Whether the data show contagion at all, and the branching ratio with its 95% interval."""
+    """Whether the data show contagion at all, and the branching ratio with its 95% interval.
+
+    Where districts differ, that ratio is the average report's, and `by_district` has an estimate for each.
+    """
 
     detected: bool
     mean: float
     lower: float
     upper: float
+    by_district: pd.Series | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         if not self.detected:
             return f"The data cannot tell contagion from none. The branching ratio is at most about {self.upper:.2f}."
-        return (
+        text = (
             f"Each crime sets off {self.mean:.2f} more on average (95% interval {self.lower:.2f} to {self.upper:.2f})."
         )
+        if self.by_district is None:
+            return text
+        return f"{text} Districts differ, from about {self.by_district.min():.2f} to {self.by_district.max():.2f}."
+
+
+def _by_district(kernel: np.ndarray, fit: "SEPPFit") -> tuple[np.ndarray, ...]:
+    """Each district's own true process, arrays (draw, district), from the average report's `kernel` (3, draw)."""
+    return at_other_rate(kernel[..., None], 1 / fit.strengths)
 
 
 def contagion(fit: "SEPPFit") -> Contagion:
@@ -44,7 +58,11 @@ def contagion(fit: "SEPPFit") -> Contagion:
     draws, problem = fit.process, fit.problem
     s = draws.spectrum(np.average(problem.rates, weights=problem.reports))
     leak = 2 * draws.slow.sum(axis=1, keepdims=True) / YEAR
-    return Contagion(bool(low > 0.25 * middle and np.mean(s.gain > leak) > 0.99), **values)
+    own = None
+    if not np.allclose(fit.strengths, 1):
+        ratios = _by_district(np.array([fit.draws(name) for name in KERNEL]), fit)[0]
+        own = pd.Series(ratios.mean(axis=0), fit.districts.index, name="branching_ratio")
+    return Contagion(bool(low > 0.25 * middle and np.mean(s.gain > leak) > 0.99), **values, by_district=own)
 
 
 def _named(name: str, draws: np.ndarray, prob: float) -> dict[str, np.ndarray]:
@@ -131,9 +149,9 @@ def _bounds(window: Any, name: str) -> tuple[Any, Any]:
 def near_repeats(fit: "SEPPFit") -> pd.DataFrame:
     problem, draws = fit.problem, fit.process.spaced(40)
     background, excitation = draws.rates_at_events()
-    s = draws.spectrum(problem.rates)
+    memory, decay = draws.spectrum(problem.rates).memory, _by_district(draws.kernel.T, fit)[1]
     # Part of the reports' background is the offspring of crimes that were not reported.
-    spontaneous = (s.memory / (s.trigger + s.cascade)).T[problem.district] * background
+    spontaneous = (memory * decay).T[problem.district] * background
     excitation = excitation.clip(min=0)
     rate = background + excitation
     columns = {

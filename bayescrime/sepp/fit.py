@@ -21,7 +21,7 @@ from bayescrime.sepp.city import City, Events
 from bayescrime.sepp.draws import PREDICTIVE_DRAWS, Draws
 from bayescrime.sepp.predicting import Of
 from bayescrime.sepp.priors import KERNEL, draw_kernel
-from bayescrime.sepp.problem import Problem
+from bayescrime.sepp.problem import Problem, central_rates
 from bayescrime.sepp.residuals import Residuals
 from bayescrime.sepp.sensitivity import Sensitivity, sensitivity
 from bayescrime.survey import Reporting
@@ -163,6 +163,11 @@ class SEPPFit(Fit):
         """The draws that predictions use."""
         return Draws.from_tree(self.problem, self.idata)
 
+    @cached_property
+    def strengths(self) -> np.ndarray:
+        """Each district's strength of contagion, against the average report's. They are all 1 unless they differ."""
+        return self.problem.rates / (central_rates(self.idata.survey) if self.spec.reporting else 1)
+
     @property
     def model(self) -> "pm.Model":
         if self._model is None:
@@ -187,10 +192,12 @@ class SEPPFit(Fit):
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The headline parameters, with a `note` wherever a number could mislead."""
         notes = {name: [] if self.spec.reporting else ["of reported crime only"] for name in KERNEL}
-        if not self.contagion().detected:
+        if not (contagion := self.contagion()).detected:
             notes["branching_ratio"].append("the data cannot tell contagion from none")
             for name in KERNEL[1:]:
                 notes[name].append("mostly the prior")
+        elif contagion.by_district is not None:
+            notes["branching_ratio"].append("the average report's; districts differ")
         for name in KERNEL[1:]:
             (low, high), middle = self.problem.ranges[name], float(self.idata.central[name].median())
             if not 1.2 * low < middle < high / 1.2:

@@ -42,6 +42,10 @@ def mean_level(problem: Problem) -> float:
     return float(np.log(len(problem.events) / problem.events.days / problem.city.share.sum()))
 
 
+def dictionary_data(problem: Problem) -> dict[str, np.ndarray]:
+    return {name: getattr(problem.dictionary, name) for name in ("nodes", "k", "laplace")}
+
+
 def mean_remembered(problem: Problem) -> float:
     return float(problem.background_data["week_remembered"].mean())
 
@@ -65,10 +69,10 @@ def _guide(name: str, ndim: int) -> TensorVariable:
 def _contagion(problem: Problem) -> tuple[TensorVariable, TensorVariable]:
     """The excitation at each event, and its integral, through the columns that `compression` chooses."""
     parameters = [problem.priors[name].variable(name, within=problem.ranges[name]) for name in KERNEL]
-    dictionary = problem.dictionary
-    spectrum = Spectrum.of(parameters, _data("nodes", dictionary.nodes)[:, None], _data("k", dictionary.k), pt)
+    data = {name: _data(name, value) for name, value in dictionary_data(problem).items()}
+    spectrum = Spectrum.of(parameters, data["nodes"][:, None], data["k"], pt)
     amplitude = spectrum.next_tick(_data("tick", problem.events.tick))
-    transform = amplitude[:, None] / (spectrum.memory[:, None] + _data("laplace", dictionary.laplace)[:, None])
+    transform = amplitude[:, None] / (spectrum.memory[:, None] + data["laplace"][:, None])
     weights = _guide("projection", 2) @ transform.ravel()
     return weights @ _guide("event_columns", 2), weights @ _guide("column_totals", 1)
 

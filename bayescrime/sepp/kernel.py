@@ -37,13 +37,17 @@ class Spectrum:
 
     @classmethod
     def of(cls, kernel: Iterable[Any], rate: Any, k: Any = 0.0, xp: Any = np) -> "Spectrum":
-        """From the `kernel` (θ, 1/ω in days, σ in metres), ρ, and k in radians a metre. All broadcast together."""
+        """From the `kernel` (θ, 1/ω in days, σ in metres), ρ, and k in radians a metre. All broadcast together.
+
+        A district's strength of contagion can take ρ past 1. That is a stronger process, all of which is seen.
+        """
         branching, decay, spread = kernel
         trigger = branching * xp.exp(-((spread * k) ** 2) / 2) / decay
         cascade = 1 / decay - trigger
         excess = rate * trigger * (1 / decay + cascade)
         memory = xp.sqrt(cascade**2 + excess)
-        return cls(trigger, cascade, memory, excess / (memory + cascade), xp)
+        gain = excess / (memory + cascade)
+        return cls(xp.maximum(trigger, gain), cascade, memory, gain, xp)
 
     def mean_decay(self, rate: Any, days: Any) -> Any:
         """The average of exp(−rate · t) over that many days."""

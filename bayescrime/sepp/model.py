@@ -21,7 +21,7 @@ from bayescrime.sepp.coverage import choose_window, local_time
 from bayescrime.sepp.fit import SEPPFit
 from bayescrime.sepp.prior_check import prior_predictive
 from bayescrime.sepp.priors import all_priors
-from bayescrime.sepp.problem import Problem
+from bayescrime.sepp.problem import Problem, central_rates
 from bayescrime.survey import Reporting
 
 
@@ -116,13 +116,13 @@ class LatentSEPP:
             survey = self.reporting.posterior(
                 grid.districts.index, reports=reports, years=events.days / YEAR, seed=seed + 1, **settings
             )
-            rates = stages.central_rates(survey)
+            rates = central_rates(survey)
         problem = Problem(city, events, rates, covariates, self.priors, self.background == "full")
         with threadpool_limits(1):
             with inference.progress_bar("Preparing (the first fit on a machine also compiles)", progress):
-                pilot = Pilot(problem, backend)
-            idata = stages.sample_process(problem, pilot, survey, sampler=sampler, seed=seed, **settings)
-        fit = SEPPFit(self, idata, problem, placed, tally, pilot.model)
+                pilot = Pilot(problem, backend, by_district=problem.full)
+            idata = stages.sample_process(pilot, survey, sampler=sampler, seed=seed, **settings)
+        fit = SEPPFit(self, idata, pilot.problem, placed, tally, pilot.model)
         if not problem.full and not (check := fit.residuals.place_check()).ok:
             tallies.warn(f"{check.message} {check.advice}")
         return fit.warn_if_unsound()

@@ -12,19 +12,31 @@ from bayescrime.sepp.calendar import cosine_basis
 from bayescrime.sepp.compression import compress, kernel_grid, scan
 from bayescrime.sepp.draws import Draws
 from bayescrime.sepp.field import fit_roughness
-from bayescrime.sepp.graph import DISTRICT_SD, INTERCEPT_SD, build_model, mean_level, mean_remembered, relief
+from bayescrime.sepp.graph import (
+    DISTRICT_SD,
+    INTERCEPT_SD,
+    build_model,
+    dictionary_data,
+    mean_level,
+    mean_remembered,
+    relief,
+)
 from bayescrime.sepp.intensity import total_rate
 from bayescrime.sepp.priors import KERNEL, WANDER
 from bayescrime.sepp.problem import Problem
+from bayescrime.sepp.strengths import district_strengths
 
 # The kernels that the posterior may reach keep their log likelihood to within this.
 _TOLERANCE = 0.15
 
 
 class Pilot:
-    """Attributes: the `density` with its guides filled in, and the `whitening` and `jump` to sample it with."""
+    """Attributes: the `density` with its guides filled in, and the `whitening` and `jump` to sample it with.
 
-    def __init__(self, problem: Problem, backend: str) -> None:
+    With `by_district`, districts that differ in contagion get their own strengths, in the attribute `problem`.
+    """
+
+    def __init__(self, problem: Problem, backend: str, by_district: bool = False) -> None:
         self.problem, self.model = problem, build_model(problem)
         self.density = Density(self.model, backend)
         self.size = self.density.size
@@ -32,31 +44,17 @@ class Pilot:
         self._low, self._high = np.array([problem.ranges[name] for name in KERNEL]).T
         self._kernel, self._grid = self._positions(KERNEL), self._unconstrain(kernel_grid(problem))
         self._start()
-        for _ in range(2):
-            self._choose_kernel()
-            self.x = self._whiten(climbing=True).climb(self, steps=30)
-            self._measure([self.x + self.blur, self.x - self.blur])
+        self._climb()
+        self._climb()
         # The mode misplaces whatever competes with the cell effects, so short chains have the last word.
-        for seed in range(2 * problem.full):
-            self._choose_kernel()
-            options: dict[str, Any] = {
-                "tune": 25,
-                "draws": 12,
-                "chains": 1,
-                "max_depth": 5,
-                "progress": False,
-            }
-            tree = sample(
-                self.density,
-                whitening=self._whiten(),
-                keep=["position"],
-                seed=seed,
-                target_accept=0.7,
-                **options,
-            )
-            positions = tree.posterior["position"].values[0].astype(float)
-            self.x = positions.mean(axis=0)
-            self._measure(positions)
+        if problem.full:
+            draw = self._explore(seed=0)
+            if by_district and (strengths := district_strengths(draw)) is not None:
+                self.problem = problem.at(problem.rates * strengths)
+                self._set(dictionary_data(self.problem))
+                self._climb()
+                self._explore(seed=2)
+            self._explore(seed=1)
         self.jump = Jump.learn(self._kernel, lambda points: 0.6 * self._scan(points), self._grid)
         self._compress([self.jump.propose(300, np.random.default_rng(0)), self._near(self.x[self._kernel])], _TOLERANCE)
         self.whitening = self._whiten(refinements=6)
@@ -92,6 +90,21 @@ class Pilot:
         self.background = self.rate / (level @ city.share * days)
         self._fresh = True
 
+    def _climb(self) -> None:
+        self._choose_kernel()
+        self.x = self._whiten(climbing=True).climb(self, steps=30)
+        self._measure([self.x + self.blur, self.x - self.blur])
+
+    def _explore(self, seed: int) -> Draws:
+        """Run a short chain, learn from it, and return its last draw."""
+        self._choose_kernel()
+        options: dict[str, Any] = {"tune": 25, "draws": 12, "chains": 1, "max_depth": 5, "target_accept": 0.7}
+        tree = sample(self.density, whitening=self._whiten(), keep=["position"], seed=seed, progress=False, **options)
+        positions = tree.posterior["position"].values[0].astype(float)
+        self.x, last = positions.mean(axis=0), self._as_draw(positions[-1])
+        self._measure(positions)
+        return last
+
     def _choose_kernel(self) -> None:
         """Move to the grid's best kernel at first, and later only if that beats the one already reached."""
         best = self._grid[self._scan(self._grid).argmax()]
@@ -110,7 +123,8 @@ class Pilot:
         return point + 0.4 * np.random.default_rng(0).normal(size=(60, len(point)))
 
     def _compress(self, points: list[np.ndarray], tolerance: float) -> None:
-        self.compressed = compress(self.problem, self._constrain(np.vstack(points)), self.rate, tolerance)
+        kernels = self._constrain(np.vstack(points))
+        self.compressed = compress(self.problem, kernels, self.background, self.rate, tolerance)
         self._set(self.compressed)
 
     def _measure(self, points: Iterable[np.ndarray]) -> None:
@@ -126,9 +140,12 @@ class Pilot:
         self._set({name: say[name] for name in ("wander_precision", "wander_estimate")})
         self.x[self._positions(["city_raw", "own_raw"])] = 0.0
 
+    def _as_draw(self, x: np.ndarray) -> Draws:
+        return Draws.of(self.problem, {name: value[None] for name, value in self.density.expand(x).items()})
+
     def _say(self, x: np.ndarray) -> dict[str, np.ndarray]:
         problem, city, calendar = self.problem, self.problem.city, self.problem.calendar
-        draws = Draws.of(problem, {name: value[None] for name, value in self.density.expand(x).items()})
+        draws = self._as_draw(x)
         background, data = draws.background(0), problem.background_data
         at_events, by_week = background.at_events(data), background.by_week(data)
         weights = problem.dictionary.likelihood_weights(draws.kernel, problem.events.tick)

@@ -1,11 +1,14 @@
 """Everything about one fit that is worked out before sampling."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bayescrime.prediction.forecaster import DAY
 from bayescrime.sepp import slow
@@ -16,12 +19,17 @@ from bayescrime.sepp.dictionary import Dictionary
 from bayescrime.sepp.field import Field
 from bayescrime.sepp.priors import all_priors, kernel_ranges
 
-_ROWS = 20_000
+_ROWS = 4000
+
+
+def central_rates(survey: xr.DataTree) -> np.ndarray:
+    return np.median(survey.posterior["reporting_rate"].values, axis=(0, 1))
 
 
 class Problem:
-    """The reports, the districts' central reporting `rates`, and the sums that the likelihood needs.
+    """The reports, the `rates` at which the districts' kernels are evaluated, and the sums that the likelihood needs.
 
+    `rates` are the central reporting rates, times the districts' `strengths` of contagion where those differ.
     Rates of events are per day and per whole cell, so that a part's expected count is that times its `share`.
     """
 
@@ -42,6 +50,14 @@ class Problem:
         self.week = self.calendar.week(events.day)
         self.weeks = np.arange(self.calendar.n_weeks)
         self.reports = np.bincount(self.district, minlength=city.n_districts)
+
+    def at(self, rates: np.ndarray) -> "Problem":
+        """The same problem with other `rates`. What was worked out for the background is kept."""
+        other = copy(self)
+        other.rates, other.dictionary = rates, replace(self.dictionary, rates=rates)
+        for stale in ("sums", "integrals"):
+            vars(other).pop(stale, None)
+        return other
 
     @cached_property
     def field(self) -> Field:
@@ -69,32 +85,47 @@ class Problem:
         """(part, column): times the kernel's weights, the reports that earlier reports foretell in each part."""
         return self.dictionary.columns(self.dictionary.integrals(self.city, self.events), self.city.district)
 
+    @cached_property
+    def _holes(self) -> list[tuple[pd.Timestamp, pd.Timestamp]]:
+        times = pd.Series(self.events.start + pd.to_timedelta(self.events.day, "D").round("s"))
+        return holes(times, longest_silence(times))
+
     def observed(self, first: float, last: float) -> tuple[np.ndarray, np.ndarray]:
         """`Calendar.exposure`, less the stretches that are missing from the data."""
         weeks, exposure = self.calendar.exposure(first, last)
-        times = pd.Series(self.events.start + pd.to_timedelta(self.events.day, "D").round("s"))
-        for hole in holes(times, longest_silence(times)):
+        for hole in self._holes:
             since, until = np.clip([(edge - self.events.start) / DAY for edge in hole], first, last)
             if since < until:
                 hole_weeks, missing = self.calendar.exposure(since, until)
                 exposure[hole_weeks - weeks[0]] -= missing
         return weeks, exposure.clip(min=0)
 
-    def columns(self, rows: slice | np.ndarray) -> np.ndarray:
-        return self.dictionary.columns(self.sums[rows], self.district[rows])
+    def excitations(self, weights: np.ndarray, stride: int = 1) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Blocks of one event in every `stride`, each with its `excitation` for `weights` (n, column)."""
+        by_node = weights.reshape(len(weights), len(self.dictionary.nodes), -1)
+        rows = np.arange(0, len(self.events), stride)
+        # Districts at one rate share a kernel, so their events are taken together.
+        _, first, group = np.unique(self.rates, return_index=True, return_inverse=True)
+        for number, district in enumerate(first):
+            own = rows[group[self.district[rows]] == number]
+            blended = self.dictionary.blend[district].astype(weights.dtype) @ by_node
+            for block in np.array_split(own, len(own) // _ROWS + 1):
+                yield block, self.sums[block] @ blended.T
 
     def excitation(self, weights: np.ndarray) -> np.ndarray:
         """(event, n): the rate that earlier reports foretell at each event, for `weights` (n, column)."""
-        blocks = [slice(first, first + _ROWS) for first in range(0, len(self.events), _ROWS)]
-        return np.vstack([self.columns(rows) @ weights.T for rows in blocks])
+        result = np.empty((len(self.events), len(weights)), order="F")
+        for rows, values in self.excitations(weights):
+            result[rows] = values
+        return result
 
     @cached_property
     def background_data(self) -> dict[str, np.ndarray]:
-        """The arrays that `intensity.background` reads."""
+        """The arrays that `intensity.Background` reads."""
         city, calendar = self.city, self.calendar
         at_events, in_districts = np.zeros((len(slow.SCALES), len(self.events))), []
         edges = np.searchsorted(self.week, np.arange(calendar.n_weeks + 1))
-        for week, rates in enumerate(slow.weekly_rates(city, self.events, calendar, self.weeks)):
+        for week, rates in enumerate(slow.remembered_rates(city, self.events, calendar.week_start(self.weeks))):
             parts = self.events.part[edges[week] : edges[week + 1]]
             at_events[:, edges[week] : edges[week + 1]] = rates[parts].T / city.share[parts]
             in_districts.append(city.by_district(rates))

@@ -1,6 +1,6 @@
 """True crime from a self-exciting process, and the part of it that is reported."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,7 +92,7 @@ def simulate(
 
 def descend(
     crimes: np.ndarray,
-    kernel: tuple[float, float, float],
+    kernel: Iterable[Any],
     end: float,
     locate: Callable[[np.ndarray, np.ndarray], np.ndarray],
     rng: np.random.Generator,

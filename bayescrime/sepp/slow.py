@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayescrime.sepp.calendar import YEAR, Calendar
+from bayescrime.sepp.calendar import YEAR
 from bayescrime.sepp.city import City, Events
 
 SCALES = ["own", "near", "wide"]
@@ -20,18 +20,18 @@ def remembered(day: np.ndarray | float) -> np.ndarray:
     return -np.expm1(-np.asarray(day) / YEAR)
 
 
-def recent_rates(city: City, events: Events, day: float) -> np.ndarray:
+def _added(city: City, events: Events, day: float) -> np.ndarray:
     """What these events add to the remembered reports a day, at that day: (part, scale)."""
     weights = np.exp((events.day - day) / YEAR) / YEAR
     around = [city.spread(events, weights[:, None], width * city.grid.cell_size) for width in _WIDTHS_IN_CELLS]
     return np.column_stack([np.bincount(events.part, weights, city.n_parts), *around])
 
 
-def weekly_rates(city: City, events: Events, calendar: Calendar, weeks: np.ndarray) -> Iterator[np.ndarray]:
-    """The remembered reports a day, (part, scale), at the start of each of these consecutive weeks."""
+def remembered_rates(city: City, events: Events, days: np.ndarray) -> Iterator[np.ndarray]:
+    """The remembered reports a day, (part, scale), on each of these days, which are in order."""
     rates, before = np.zeros((city.n_parts, len(SCALES))), 0.0
-    for day in calendar.week_start(weeks):
-        rates = rates * np.exp((before - day) / YEAR) + recent_rates(city, events.between(before, day), day)
+    for day in days:
+        rates = rates * np.exp((before - day) / YEAR) + _added(city, events.between(before, day), day)
         before = day
         yield rates
 

@@ -17,22 +17,18 @@ from bayescrime.sepp.draws import PREDICTIVE_DRAWS, Draws
 from bayescrime.sepp.kernel import at_other_rate
 from bayescrime.sepp.pilot import Pilot
 from bayescrime.sepp.priors import KERNEL
-from bayescrime.sepp.problem import Problem
 
 # These are kept only for the draws that predictions use.
 _BULKY = ["level", "wander", "city_wander", "rhythm_contrast"]
 
 
-def central_rates(survey: xr.DataTree) -> np.ndarray:
-    return np.median(survey.posterior["reporting_rate"].values, axis=(0, 1))
-
-
-def sample_process(problem: Problem, pilot: Pilot, survey: xr.DataTree | None, **settings: Any) -> xr.DataTree:
+def sample_process(pilot: Pilot, survey: xr.DataTree | None, **settings: Any) -> xr.DataTree:
     """Stages 2 and 3.
 
     Beside the usual groups, `central` has the kernel as stage 2 drew it, `predictive` the draws that predictions
     use, and `survey` stage 1.
     """
+    problem = pilot.problem
     keep = [name for name in pilot.density.names[:-2] if not name.endswith("_raw")]
 
     def moved(values: Mapping[Any, Any]) -> dict[str, np.ndarray]:

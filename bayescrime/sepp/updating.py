@@ -54,26 +54,27 @@ def background_ahead(draws: Draws, known: Events, first: float, last: float, rng
     problem, calendar, city = draws.problem, draws.problem.calendar, draws.problem.city
     whole = _Walk.along(draws.city_wander[:, None], *draws.wander_sd.T[:2])
     own = _Walk.along(draws.wander - draws.city_wander[:, None], *draws.wander_sd.T[2:])
-    level = draws.level
     if problem.full and known.days > calendar.days:
-        level = _catch_up(draws, known, whole, own)
+        level, recent = _catch_up(draws, known, whole, own)
+    else:
+        level, (recent,) = draws.level, slow.remembered_rates(city, known, np.array([known.days]))
 
     weeks, exposure = calendar.exposure(first, last)
     period = (weeks - weeks[0]) // PERIOD_WEEKS
     steps = np.r_[1 + (first - known.days) / _PERIOD_DAYS, np.ones(period[-1])]
     days = draws.days(weeks, exposure) @ np.eye(len(steps))[period]
     days = np.einsum("ndp,np->nd", np.exp(whole.ahead(steps, rng) + own.ahead(steps, rng)), days)
-    recent = slow.recent_rates(city, known, known.days)
     rate = draws.mix(level, slow.remembered(known.days), recent)
     rate *= days.astype(np.float32)[:, city.district]
     return rate
 
 
-def _catch_up(draws: Draws, known: Events, whole: _Walk, own: _Walk) -> np.ndarray:
-    """Run the wanders through the reports since the fit, and return the levels that those reports leave."""
+def _catch_up(draws: Draws, known: Events, whole: _Walk, own: _Walk) -> tuple[np.ndarray, np.ndarray]:
+    """Run the wanders through the reports since the fit. Return the levels and the remembered rates that they leave."""
     problem, calendar, city = draws.problem, draws.problem.calendar, draws.problem.city
     weeks, exposure = calendar.exposure(calendar.days, known.days)
-    recent = np.array([city.by_district(rates) for rates in slow.weekly_rates(city, known, calendar, weeks)])
+    *weekly, latest = slow.remembered_rates(city, known, np.r_[calendar.week_start(weeks), known.days])
+    recent = np.array([city.by_district(rates) for rates in weekly])
     kept = 1 - draws.slow.sum(axis=1, keepdims=True) * slow.remembered(calendar.week_start(weeks))
     days = draws.days(weeks, exposure)
     steady = draws.district_level[..., None] * (kept * days)[:, None]
@@ -94,8 +95,7 @@ def _catch_up(draws: Draws, known: Events, whole: _Walk, own: _Walk) -> np.ndarr
     # Each part's level takes a gamma-Poisson step on its share of its district's new reports.
     level = draws.level.mean(axis=0)
     steady_part = level * (kept * days).sum(axis=1).mean()
-    weight = slow.recent_rates(city, known.between(0, calendar.days), calendar.days) @ draws.slow.mean(axis=0)
-    weight = steady_part + weight * days.sum(axis=1).mean()
+    weight = steady_part + weekly[0] @ draws.slow.mean(axis=0) * days.sum(axis=1).mean()
     counts = np.bincount(new.part, minlength=city.n_parts)
     foreseen = weight * (city.by_district(counts) / city.by_district(weight))[city.district]
     trust = (steady_part / weight) / (dispersion * draws.reports_per_background).mean(axis=0)[city.district]
@@ -103,4 +103,4 @@ def _catch_up(draws: Draws, known: Events, whole: _Walk, own: _Walk) -> np.ndarr
     shift = (shape + trust * counts) / (shape + trust * foreseen)
     narrowing = np.sqrt(shape / (shape + trust * counts)).astype(np.float32)
     moved = (draws.level / level) ** narrowing
-    return moved * (level * shift / moved.mean(axis=0)).astype(np.float32)
+    return moved * (level * shift / moved.mean(axis=0)).astype(np.float32), latest

@@ -24,7 +24,7 @@ class Window:
 def ahead(draws: Draws, known: Events, first: float, last: float, rng: np.random.Generator) -> Window:
     """The expectation given everything that has happened by `first`, seen or not, with all offspring to come."""
     problem, dictionary = draws.problem, draws.problem.dictionary
-    s, rate = dictionary.spectrum(draws.kernel), dictionary.nodes[:, None]
+    s, rate = dictionary.spectrum(draws.kernel), dictionary.nodes[:, None].clip(max=1)
     gap, days, decay = first - known.days, last - first, s.trigger + s.cascade
     # The offspring within the window, of all generations, for each unit of rate at its start.
     reach = days * s.mean_decay(s.cascade, days)
@@ -106,7 +106,7 @@ def past_background(draws: Draws, first: float, last: float) -> np.ndarray:
     # Each week's say in the slow term is taken at the posterior mean.
     say = wander.mean(axis=0)[:, period] * days.mean(axis=0)
     say /= say.sum(axis=1, keepdims=True)
-    rates = slow.weekly_rates(city, problem.events, calendar, weeks)
+    rates = slow.remembered_rates(city, problem.events, calendar.week_start(weeks))
     recent = np.zeros((city.n_parts, len(slow.SCALES)))
     for week, rate in zip(say.T, rates, strict=True):
         recent += week[city.district, None] * rate

@@ -1,0 +1,26 @@
+"""What every row of the speed table records."""
+
+import time
+
+from bayescrime.inference import mixing
+from bayescrime.inference.diagnosis import MAX_R_HAT, MIN_ESS
+
+
+def timed(function, *arguments, **options):
+    """The result, and the seconds on the clock."""
+    began = time.perf_counter()
+    return function(*arguments, **options), time.perf_counter() - began
+
+
+def of_fit(fit, seconds):
+    summary = fit.summary()
+    figures = {"r_hat": summary["r_hat"].max(), "ess": summary["ess_bulk"].min()}
+    return {"seconds": seconds, "converged": fit.diagnose().ok} | figures
+
+
+def of_draws(draws, divergences, seconds):
+    """A peer's headline parameters (chain, draw, parameter), held to our limits on R-hat, ESS and divergences."""
+    r_hat, ess, _ = mixing(draws)
+    converged = bool(r_hat.max() <= MAX_R_HAT and ess.min() >= MIN_ESS and not divergences)
+    figures = {"r_hat": r_hat.max(), "ess": ess.min(), "divergences": int(divergences)}
+    return {"seconds": float(seconds), "converged": converged} | figures
