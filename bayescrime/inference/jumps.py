@@ -49,6 +49,13 @@ class Jump:
         z = (points[:, None] - self.particles) / self.width
         return logsumexp(-(_DEGREES + 1) / 2 * np.log1p(z**2 / _DEGREES).sum(axis=-1), axis=1)
 
+    def acceptance(self, density: Objective, x: np.ndarray) -> float:
+        """The share of a dozen jumps in a row, from `x`, that move."""
+        rng, path = np.random.default_rng(0), [x]
+        for _ in range(12):
+            path.append(self(density, path[-1], rng))
+        return float(np.diff(path, axis=0).any(axis=1).mean())
+
     def __call__(self, density: Objective, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         points = np.vstack([x[self.where], self.propose(_TRIES, rng)])
         trial, current, best = x.copy(), -np.inf, points[0]

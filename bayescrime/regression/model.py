@@ -128,7 +128,7 @@ class RateRegression:
         ----------
         sampler
             ``"auto"`` integrates the areas' effects out and draws directly, with no compile. ``"nuts"``
-            and, for the Gaussian family, ``"emcee"`` run on the PyMC model. ``backend="jax"`` implies NUTS.
+            runs on the PyMC model, and ``"emcee"`` serves the Gaussian family. ``backend="jax"`` implies NUTS.
         draws
             For each chain. By default 1,000, or for NUTS and emcee as many as it takes to mix.
         """

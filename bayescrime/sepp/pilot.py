@@ -55,9 +55,11 @@ class Pilot:
                 self._climb()
                 self._explore(seed=2)
             self._explore(seed=1)
-        self.jump = Jump.learn(self._kernel, lambda points: 0.6 * self._scan(points), self._grid)
-        self._compress([self.jump.propose(300, np.random.default_rng(0)), self._near(self.x[self._kernel])], _TOLERANCE)
+        jump = Jump.learn(self._kernel, lambda points: 0.6 * self._scan(points), self._grid)
+        self._compress([jump.propose(300, np.random.default_rng(0)), self._near(self.x[self._kernel])], _TOLERANCE)
         self.whitening = self._whiten(refinements=6)
+        # Where the data pin the kernel down, jumps are refused, and would only take a sixth of the time.
+        self.jump = jump if jump.acceptance(self.density, self.x + self.blur) > 0.2 else None
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         """The log density and gradient, averaged over a typical displacement of the local effects and its opposite.

@@ -7,6 +7,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import geopandas as gpd
@@ -47,7 +48,7 @@ def bogota_study(
     models: Sequence[str] = MODELS,
     draws: int = 200,
     chains: int = 1,
-    every: int = 9,
+    every: int = 3,
     training_days: int = 1500,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -82,7 +83,9 @@ def bogota_study(
     if boundaries is not None and not isinstance(boundaries, gpd.GeoDataFrame):
         boundaries = read_areas(boundaries, id=id)
     grid, out = bogota_grid(boundaries), Path(out)
-    city = _digest(grid.cells[["row", "column", "district"]].to_numpy().tolist(), training_days, seed)
+    city = _digest(
+        grid.cells[["row", "column", "district"]].to_numpy().tolist(), training_days, seed, version("bayescrime")
+    )
     store = _Store(out / "runs" / city, Effort(draws, chains, every))
     missing = {run: [model for model in models if not store.path(run, model).exists()] for run in range(runs)}
     jobs = [(store, grid, training_days, seed, run, wanted) for run, wanted in missing.items() if wanted]
