@@ -34,6 +34,8 @@ TARGETS = [
     ("ess_per_s", "counts-3000.ours", "counts-3000.hsgp", ">= 30"),
     ("seconds", "counts-3000.ours", "counts-3000.gpboost", "<= 2"),
     ("ess_per_s", "shootings.ours", "shootings.bstpp", ">= 30"),
+    ("ess_per_s", "shootings.ours-later", "shootings.bstpp", ">= 30"),
+    ("ess_per_s", "shootings.ours-plain", "shootings.bstpp", ">= 30"),
     ("seconds", "gradient.ours", "gradient.pairs", "<= 0.05"),
     ("seconds", "simulated.1m", "simulated.100k", "<= 10"),
 ]

@@ -2,7 +2,9 @@
 
 import subprocess
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -22,19 +24,20 @@ def shootings(options, year=2022):
     return table.assign(time=pd.Timestamp(year, 1, 1) + pd.to_timedelta(table["T"], "D").dt.round("min"))
 
 
-def fit_row(incidents, districts, cell_size=250, **options):
-    model = bc.LatentSEPP(cell_size=cell_size)
-    fit, seconds = timed(model.fit, incidents, districts, seed=1, progress=False, **options)
+def fit_row(incidents, districts, **settings):
+    fit, seconds = timed(bc.LatentSEPP(**settings).fit, incidents, districts, seed=1, progress=False)
     return of_fit(fit, seconds) | {"reports": len(fit.incidents), "cells": len(fit.grid.cells)}
 
 
-def our_shootings(options, year=2022):
-    return fit_row(bc.read_incidents(shootings(options, year), time="time", x="X", y="Y"), chicago(options), 500)
+def our_shootings(options, year=2022, **settings):
+    incidents = bc.read_incidents(shootings(options, year), time="time", x="X", y="Y")
+    return fit_row(incidents, chicago(options), cell_size=500, **settings)
 
 
-def our_shootings_again(options):
-    """After a fit to the next year's, so that nothing is left to compile."""
-    our_shootings(options, 2023)
+def our_shootings_later(options):
+    """A new process, on a machine that has fitted the next year's shootings and so holds the compiled code."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as elsewhere:
+        elsewhere.submit(our_shootings, options, 2023).result()
     return our_shootings(options)
 
 
@@ -59,7 +62,8 @@ def simulated(reports, options):
 
 ROWS = {
     "shootings.ours": our_shootings,
-    "shootings.ours-again": our_shootings_again,
+    "shootings.ours-later": our_shootings_later,
+    "shootings.ours-plain": partial(our_shootings, background="districts"),
     "shootings.bstpp": bstpp,
     "assaults.ours": lambda options: fit_row(assaults(options), chicago(options)),
     "simulated.100k": partial(simulated, 100_000),

@@ -40,7 +40,7 @@ class Pilot:
         self.problem, self.model = problem, build_model(problem)
         self.density = Density(self.model, backend)
         self.size = self.density.size
-        self.x, self.blur = np.zeros((2, self.size))
+        self.x, self.blurs = np.zeros(self.size), np.zeros((1, self.size))
         self._low, self._high = np.array([problem.ranges[name] for name in KERNEL]).T
         self._kernel, self._grid = self._positions(KERNEL), self._unconstrain(kernel_grid(problem))
         self._start()
@@ -57,18 +57,21 @@ class Pilot:
             self._explore(seed=1)
         jump = Jump.learn(self._kernel, lambda points: 0.6 * self._scan(points), self._grid)
         self._compress([jump.propose(300, np.random.default_rng(0)), self._near(self.x[self._kernel])], _TOLERANCE)
+        if problem.full:
+            # One displacement leaves noise in how the cells follow their spread, and chains then cross it slowly.
+            self._blur(pairs=6)
         self.whitening = self._whiten(refinements=6)
         # Where the data pin the kernel down, jumps are refused, and would only take a sixth of the time.
-        self.jump = jump if jump.acceptance(self.density, self.x + self.blur) > 0.2 else None
+        self.jump = jump if jump.acceptance(self.density, self.x + self.blurs[0]) > 0.2 else None
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        """The log density and gradient, averaged over a typical displacement of the local effects and its opposite.
+        """The log density and gradient, averaged over typical displacements of the local effects, the `blurs`.
 
         At the plain mode thousands of effects sit on their own data, and leave the kernel and the slow term nothing
         to explain. This average peaks where the posterior's mass is.
         """
-        (above, up), (below, down) = self.density(x + self.blur), self.density(x - self.blur)
-        return (above + below) / 2, (up + down) / 2
+        values, gradients = zip(*map(self.density, x + self.blurs), strict=True)
+        return float(np.mean(values)), np.mean(gradients, axis=0)
 
     def _start(self) -> None:
         """A crude background: each part's own count, pulled towards the city's."""
@@ -95,7 +98,7 @@ class Pilot:
     def _climb(self) -> None:
         self._choose_kernel()
         self.x = self._whiten(climbing=True).climb(self, steps=30)
-        self._measure([self.x + self.blur, self.x - self.blur])
+        self._measure(self.x + self.blurs)
 
     def _explore(self, seed: int) -> Draws:
         """Run a short chain, learn from it, and return its last draw."""
@@ -200,11 +203,17 @@ class Pilot:
         slices = self.density.slices
         self.x[slices["intercept"].start : slices["field_raw"].stop] = mode
         self.x[slices["cell_raw"]] = 0.0
-        knots = self.problem.field.size
-        self.blur = np.random.default_rng(0).normal(size=self.size)
-        self.blur[slices["field_raw"]] = SparseRoot(self.precision[-knots:, -knots:]).times(self.blur[:knots])
-        pooled = self._positions(["field_raw", "cell_raw", "city_raw", "own_raw"])
-        self.blur[np.setdiff1d(np.arange(self.size), pooled)] = 0.0
+        self._blur(pairs=1)
+
+    def _blur(self, pairs: int) -> None:
+        """Draw displacements of the local effects from their approximate posterior, each with its opposite."""
+        rng, knots = np.random.default_rng(0), self.problem.field.size
+        root, blurs = SparseRoot(self.precision[-knots:, -knots:]), np.zeros((pairs, self.size))
+        standard = self._positions(["cell_raw", "city_raw", "own_raw"])
+        for blur in blurs:
+            blur[standard] = rng.normal(size=len(standard))
+            blur[self.density.slices["field_raw"]] = root.times(rng.normal(size=knots))
+        self.blurs = np.vstack([blurs, -blurs])
 
     def _whiten(self, refinements: int = 0, climbing: bool = False) -> Whitening:
         if not self.problem.full:
