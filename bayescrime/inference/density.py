@@ -33,7 +33,7 @@ class _Compiled:
 
 
 _compiled: list[_Compiled] = []
-_compiling = threading.Lock()
+_lock = threading.Lock()
 
 
 class Density:
@@ -104,7 +104,7 @@ class Density:
     def _evaluate(self, x: np.ndarray) -> Sequence[Any]:
         values = [x[where].reshape(shape) for where, shape in self._layout]
         if self.backend == "numba" and not self._function.overloads:  # Numba compiles on the first call.
-            with _compiling, _uncollected():
+            with _compiling():
                 return self._function(*values, *self._arguments)
         return self._function(*values, *self._arguments)
 
@@ -140,7 +140,7 @@ def _compile(backend: str, values: list[Any], data: list[Any], outputs: list[Any
     if data:
         outputs = graph_replace(outputs, dict(zip(data, stand_ins, strict=True)))
     inputs = [*values, *stand_ins]
-    with _compiling, _uncollected():
+    with _compiling():
         for known in _compiled:
             if known.serves(backend, inputs, outputs):
                 return known.function
@@ -168,11 +168,17 @@ def _is_size(value: Any) -> bool:
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
-    """Compiling makes millions of objects, and would spend a sixth of its time searching them for garbage."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
+def _compiling() -> Iterator[None]:
+    """One compile at a time, in exact arithmetic.
+
+    With fast math, code that is fresh and code that is read from disk round differently, so a machine's first fit
+    would not repeat under its seed.
+    """
+    with _lock, pytensor.config.change_flags(numba__fastmath=False):
+        # Compiling makes millions of objects, and would spend a sixth of its time searching them for garbage.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(1_000_000)
+        try:
+            yield
+        finally:
+            gc.set_threshold(*thresholds)
