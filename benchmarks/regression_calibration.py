@@ -7,7 +7,7 @@ import pandas as pd
 from regression_data import OUT, options, simulated
 
 from bayescrime.errors import FitWarning
-from bayescrime.inference import interval
+from bayescrime.intervals import interval
 from bayescrime.parallel import run_jobs
 from bayescrime.regression import RateRegression
 

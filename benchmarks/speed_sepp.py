@@ -11,8 +11,15 @@ import numpy as np
 import pandas as pd
 from forecast_cities import CITIES
 from speed_measures import of_draws, of_fit, timed
+from speed_pairs import nearby_pairs, pair_model
 
 import bayescrime as bc
+from bayescrime.geo import place_incidents
+from bayescrime.inference import Density
+from bayescrime.sepp.city import City, Events
+from bayescrime.sepp.coverage import choose_window
+from bayescrime.sepp.pilot import Pilot
+from bayescrime.sepp.problem import Problem
 
 
 def chicago(options):
@@ -54,6 +61,26 @@ def assaults(options):
     return bc.read_incidents(options.data / CITIES["chicago"].incidents, **CITIES["chicago"].columns)
 
 
+def gradient(options, by_pairs):
+    """Seconds for one log density and gradient, at the centre of the posterior for all the assaults."""
+    grid = bc.Grid(chicago(options), 250)
+    placed, _ = place_incidents(assaults(options), grid.districts)
+    events = Events.of(placed, grid, *choose_window(placed["time"], None, None))
+    no_covariates = pd.DataFrame(index=grid.parts.index)
+    problem = Problem(City(grid), events, np.ones(len(grid.districts)), no_covariates, None, full=True)
+    pilot = Pilot(problem, "numba", by_district=not by_pairs)
+    density, facts = pilot.density, {}
+    if by_pairs:
+        pairs = nearby_pairs(problem)
+        model = pair_model(problem, pairs)
+        for variable in model.data_vars:
+            if variable.name in pilot.model.named_vars:
+                variable.set_value(pilot.model[variable.name].get_value())
+        density = Density(model)
+        facts = {"pairs": len(pairs[0]), "log_gap": density(pilot.x)[0] - pilot.density(pilot.x)[0]}
+    return {"seconds": np.median([timed(density, pilot.x)[1] for _ in range(11)])} | facts
+
+
 def simulated(reports, options):
     """Five years in Chicago's districts. The smaller city has a tenth of the crime in every cell."""
     city = bc.simulate(chicago(options), days=1826, crimes_per_day=reports / 1826 * 1.03, reporting_rate=1.0, seed=1)
@@ -66,6 +93,8 @@ ROWS = {
     "shootings.ours-plain": partial(our_shootings, background="districts"),
     "shootings.bstpp": bstpp,
     "assaults.ours": lambda options: fit_row(assaults(options), chicago(options)),
+    "gradient.ours": partial(gradient, by_pairs=False),
+    "gradient.pairs": partial(gradient, by_pairs=True),
     "simulated.100k": partial(simulated, 100_000),
     "simulated.1m": partial(simulated, 1_000_000),
 }

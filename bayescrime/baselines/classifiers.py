@@ -14,6 +14,7 @@ from bayescrime.errors import InputError
 from bayescrime.features.monthly import LAGS, YEAR, lagged, month_edges, neighbours
 from bayescrime.features.screening import aligned, screen
 from bayescrime.io.names import listed
+from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.prediction.forecaster import DAY, History, PointForecaster, Rule
 
 METHODS = ("moving_average", "network", "random_forest", "svm", "nearest_neighbours")
@@ -21,7 +22,7 @@ _AVERAGED_MONTHS = 11
 # The SVM's cost grows with the square of the rows, so it learns from a random sample of at most this many.
 _MOST_SVM_ROWS = 20_000
 _CALIBRATION_MONTHS = 3
-_MONTH_DAYS = 365.25 / YEAR
+_MONTH_DAYS = DAYS_A_YEAR / YEAR
 
 
 @dataclass(frozen=True)

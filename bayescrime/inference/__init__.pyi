@@ -6,7 +6,6 @@ from .diagnosis import mixed as mixed
 from .diagnosis import mixing as mixing
 from .ensemble import run_ensembles as run_ensembles
 from .fit import Fit as Fit
-from .fit import interval as interval
 from .jumps import Jump as Jump
 from .pooling import pooled as pooled
 from .priors import Prior as Prior

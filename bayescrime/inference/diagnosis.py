@@ -7,7 +7,6 @@ from html import escape
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.base import array_stats
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -62,6 +61,9 @@ class Diagnosis:
 
 def mixing(values: np.ndarray) -> np.ndarray:
     """R-hat, bulk ESS and tail ESS, (3, ...), of draws (chain, draw, ...). A constant has none."""
+    # ArviZ takes a second or two to import, which describing a model should not wait for.
+    from arviz_stats.base import array_stats
+
     flat = values.reshape(*values.shape[:2], -1).astype(float)
     result = np.full((3, flat.shape[-1]), np.nan)
     varies = np.ptp(flat, axis=(0, 1)) != 0

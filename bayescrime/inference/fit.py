@@ -11,20 +11,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayescrime.errors import FitWarning, InputError
+from bayescrime.errors import FitWarning
 from bayescrime.inference.diagnosis import Check, Diagnosis, convergence_checks, mixing
 from bayescrime.inference.storage import write_fit
+from bayescrime.intervals import interval
 
 if TYPE_CHECKING:
     import pymc as pm
-
-
-def interval(draws: np.ndarray, prob: float = 0.95) -> dict[str, np.ndarray]:
-    """The `mean`, and the equal-tailed `lower` and `upper`, over the first axis."""
-    if not 0 < prob < 1:
-        raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
-    lower, upper = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
-    return {"mean": draws.mean(axis=0), "lower": lower, "upper": upper}
 
 
 class Fit(ABC):

@@ -9,7 +9,8 @@ import pandas as pd
 from bayescrime.errors import InputError
 from bayescrime.io.times import parse_times
 
-YEAR = pd.Timedelta(days=365.25)
+DAYS_A_YEAR = 365.25
+YEAR = pd.Timedelta(days=DAYS_A_YEAR)
 
 
 def parse_bound(value: Any, argument: str, timezone: Callable[[], str] | None = None) -> pd.Timestamp:

@@ -15,11 +15,13 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from bayescrime.errors import InputError
+from bayescrime.intervals import bounds
+from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.prediction import display, overlay
 from bayescrime.prediction.aggregation import target_places
 from bayescrime.prediction.export import about, write_places
 from bayescrime.prediction.hotspots import Hotspots, find_hotspots
-from bayescrime.prediction.levels import DAYS_A_YEAR, SMALLEST_CELL, By, Measure, interval
+from bayescrime.prediction.levels import SMALLEST_CELL, By, Measure
 from bayescrime.prediction.wording import Words
 
 if TYPE_CHECKING:
@@ -125,7 +127,7 @@ class Prediction:
     def estimates(self, prob: float = 0.95, by: By | None = None) -> gpd.GeoDataFrame:
         """`table` without the predictive counts, which take the longest to make."""
         if prob not in self._intervals:
-            self._intervals[prob] = interval(self.expected.values, prob).astype(float)
+            self._intervals[prob] = bounds(self.expected.values, prob).astype(float)
         measure = self.measure(by)
         columns = dict(zip(("mean", "lower", "upper"), (self._mean, *self._intervals[prob]), strict=True))
         if measure.by != "count":
@@ -144,7 +146,7 @@ class Prediction:
         population, ``density`` stands in its place: the expected count per km² over the window.
         """
         table = self.estimates(prob)
-        lower, upper = interval(self.counts.values if self.has_intervals else self.expected.values, prob)
+        lower, upper = bounds(self.counts.values if self.has_intervals else self.expected.values, prob)
         table.insert(3, "count_lower", lower)
         table.insert(4, "count_upper", upper)
         return table
@@ -152,7 +154,7 @@ class Prediction:
     def total(self, prob: float = 0.95) -> pd.Series:
         """The ``mean``, ``lower`` and ``upper`` of the expected count in all places together."""
         totals = np.nansum(self.expected.values, axis=1, keepdims=True, dtype=float)
-        return pd.Series([totals.mean(), *interval(totals, prob).ravel()], ["mean", "lower", "upper"])
+        return pd.Series([totals.mean(), *bounds(totals, prob).ravel()], ["mean", "lower", "upper"])
 
     def hotspots(
         self,

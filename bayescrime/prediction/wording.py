@@ -13,7 +13,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bayescrime.errors import InputError
-from bayescrime.prediction.levels import DAYS_A_YEAR, By
+from bayescrime.io.periods import DAYS_A_YEAR
+from bayescrime.prediction.levels import By
 
 if TYPE_CHECKING:
     from bayescrime.prediction import Hotspots, Prediction

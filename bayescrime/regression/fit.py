@@ -12,8 +12,8 @@ from scipy import special
 
 from bayescrime.errors import InputError
 from bayescrime.inference import Check, Fit, Prior
+from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.prediction import Prediction
-from bayescrime.prediction.levels import DAYS_A_YEAR
 from bayescrime.regression import checks, summaries
 from bayescrime.regression.assembly import DENSE_AREAS, Setup
 from bayescrime.regression.data import Rows, read_rows

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayescrime.inference import interval
+from bayescrime.intervals import interval
 from bayescrime.prediction import Prediction
 from bayescrime.regression.assembly import Setup
 

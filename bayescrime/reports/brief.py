@@ -10,7 +10,8 @@ import pandas as pd
 from matplotlib.colors import to_hex
 
 from bayescrime.errors import InputError
-from bayescrime.inference import Fit, interval
+from bayescrime.inference import Fit
+from bayescrime.intervals import interval
 from bayescrime.prediction import Hotspots, Prediction
 from bayescrime.prediction.forecaster import Horizon
 from bayescrime.prediction.maps.layers import View

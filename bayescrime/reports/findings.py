@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescrime.intervals import bounds
 from bayescrime.prediction import Hotspots
-from bayescrime.prediction.levels import interval
 from bayescrime.prediction.wording import LIKELIHOOD_EDGES, likelihood_band
 
 
@@ -15,7 +15,7 @@ def concentration(hotspots: Hotspots) -> dict[str, float]:
     prediction, flagged = hotspots.prediction, hotspots.selected.to_numpy()
     expected = prediction.expected.values
     shares = np.nansum(expected[:, flagged], axis=1, dtype=float) / np.nansum(expected, axis=1, dtype=float)
-    lower, upper = interval(shares[:, None], 0.95).ravel()
+    lower, upper = bounds(shares[:, None], 0.95).ravel()
     size = prediction.measure("rate" if hotspots.by == "rate" else "density").exposure
     return {
         "crime": shares.mean(),

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.fft import dct
 
+from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.prediction.forecaster import DAY
 
-YEAR = 365.25
 PERIOD_WEEKS = 4
 TERMS = ["lead_in", "trend", "season_cos", "season_sin", "half_year_cos", "half_year_sin"]
 SEASON = slice(2, None)
@@ -96,7 +96,7 @@ class Calendar:
 
     def _terms(self, weeks: np.ndarray) -> np.ndarray:
         day = (self.week_start(weeks) + self.week_start(weeks + 1)) / 2
-        angle = 2 * np.pi * (self.start.day_of_year + day) / YEAR
+        angle = 2 * np.pi * (self.start.day_of_year + day) / DAYS_A_YEAR
         # The lead-in stands for the offspring of crimes before the data begin, which are nobody's near repeats.
         lead_in = np.exp(-day / 14)
-        return np.column_stack([lead_in, day / YEAR, *(f(n * angle) for n in (1, 2) for f in (np.cos, np.sin))])
+        return np.column_stack([lead_in, day / DAYS_A_YEAR, *(f(n * angle) for n in (1, 2) for f in (np.cos, np.sin))])

@@ -8,7 +8,7 @@ import pandas as pd
 from bayescrime import geo, io
 from bayescrime.errors import InputError
 from bayescrime.geo.crs import time_zone
-from bayescrime.io.periods import parse_bound, window
+from bayescrime.io.periods import DAYS_A_YEAR, parse_bound, window
 from bayescrime.io.tally import warn
 from bayescrime.prediction.forecaster import DAY
 
@@ -74,7 +74,7 @@ def choose_window(
     first = usual.iloc[0].floor("D") if start is None else start.ceil(tick)
     last = usual.iloc[-1].floor("D") + DAY if end is None else end.ceil(tick)
     days = (last - first) / DAY
-    if not MIN_DAYS <= days <= MAX_YEARS * 365.25:
+    if not MIN_DAYS <= days <= MAX_YEARS * DAYS_A_YEAR:
         raise InputError(
             f"The period runs for {days:,.0f} days, from {first:%Y-%m-%d} to {last:%Y-%m-%d}. A fit takes from "
             f"{MIN_DAYS} days to {MAX_YEARS} years. Check the dates, or choose a period with start= and end=."

@@ -9,8 +9,9 @@ import pandas as pd
 
 from bayescrime import geo
 from bayescrime.errors import InputError
-from bayescrime.inference import interval
-from bayescrime.sepp.calendar import PERIOD_WEEKS, SEASON, TERMS, WEEKDAYS, YEAR
+from bayescrime.intervals import interval
+from bayescrime.io.periods import DAYS_A_YEAR
+from bayescrime.sepp.calendar import PERIOD_WEEKS, SEASON, TERMS, WEEKDAYS
 from bayescrime.sepp.kernel import at_other_rate
 from bayescrime.sepp.predicting import fitted_days
 from bayescrime.sepp.priors import KERNEL
@@ -57,7 +58,7 @@ def contagion(fit: "SEPPFit") -> Contagion:
     # Where the slow term is strong, a kernel picks up its share of the last few days even if dates are shuffled.
     draws, problem = fit.process, fit.problem
     s = draws.spectrum(np.average(problem.rates, weights=problem.reports))
-    leak = 2 * draws.slow.sum(axis=1, keepdims=True) / YEAR
+    leak = 2 * draws.slow.sum(axis=1, keepdims=True) / DAYS_A_YEAR
     own = None
     if not np.allclose(fit.strengths, 1):
         ratios = _by_district(np.array([fit.draws(name) for name in KERNEL]), fit)[0]

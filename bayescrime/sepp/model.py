@@ -14,7 +14,7 @@ from bayescrime import geo, inference
 from bayescrime.errors import InputError
 from bayescrime.geo.placing import doubt_twins
 from bayescrime.io import tally as tallies
-from bayescrime.sepp.calendar import YEAR
+from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.sepp.city import City, Events
 from bayescrime.sepp.covariates import Covariates, on_parts
 from bayescrime.sepp.coverage import choose_window, local_time
@@ -114,7 +114,7 @@ class LatentSEPP:
         if self.reporting is not None:
             reports = np.bincount(placed["district"], minlength=city.n_districts)
             survey = self.reporting.posterior(
-                grid.districts.index, reports=reports, years=events.days / YEAR, seed=seed + 1, **settings
+                grid.districts.index, reports=reports, years=events.days / DAYS_A_YEAR, seed=seed + 1, **settings
             )
             rates = central_rates(survey)
         problem = Problem(city, events, rates, covariates, self.priors, self.background == "full")

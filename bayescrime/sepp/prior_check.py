@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayescrime.inference import interval
+from bayescrime.intervals import interval
 from bayescrime.sepp.kernel import Spectrum
 from bayescrime.sepp.priors import KERNEL, all_priors, draw_kernel
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from bayescrime.inference import interval
-from bayescrime.sepp.calendar import YEAR
+from bayescrime.intervals import interval
+from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.sepp.city import City
 from bayescrime.sepp.draws import Draws
 from bayescrime.sepp.kernel import Spectrum, at_other_rate
@@ -23,7 +23,7 @@ def near_repeat_counts(draws: Draws, rng: np.random.Generator) -> pd.DataFrame:
     city, events = draws.problem.city, draws.problem.events
     first = max(min(np.floor(events.day[-min(_MOST_REPORTS, len(events))]), events.days - 120), 0)
     seen = events.between(first, events.days)
-    backgrounds = doubted(draws, past_background(draws, first, events.days), (events.days - first) / YEAR, rng)
+    backgrounds = doubted(draws, past_background(draws, first, events.days), (events.days - first) / DAYS_A_YEAR, rng)
     simulated = [_repeats(city, *_replicate(draws[i : i + 1], b, first, rng)) for i, b in enumerate(backgrounds)]
     lags = [f"{low} to {high - 1} days" for low, high in pairwise(_LAGS)]
     table = pd.DataFrame(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayescrime.sepp.calendar import YEAR
+from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.sepp.city import City, Events
 
 SCALES = ["own", "near", "wide"]
@@ -17,12 +17,12 @@ _WIDTHS_IN_CELLS = (0.8, 2.5)
 
 def remembered(day: np.ndarray | float) -> np.ndarray:
     """The share of the memory that the data fill by that day. The long-run level stands in for the rest."""
-    return -np.expm1(-np.asarray(day) / YEAR)
+    return -np.expm1(-np.asarray(day) / DAYS_A_YEAR)
 
 
 def _added(city: City, events: Events, day: float) -> np.ndarray:
     """What these events add to the remembered reports a day, at that day: (part, scale)."""
-    weights = np.exp((events.day - day) / YEAR) / YEAR
+    weights = np.exp((events.day - day) / DAYS_A_YEAR) / DAYS_A_YEAR
     around = [city.spread(events, weights[:, None], width * city.grid.cell_size) for width in _WIDTHS_IN_CELLS]
     return np.column_stack([np.bincount(events.part, weights, city.n_parts), *around])
 
@@ -31,7 +31,7 @@ def remembered_rates(city: City, events: Events, days: np.ndarray) -> Iterator[n
     """The remembered reports a day, (part, scale), on each of these days, which are in order."""
     rates, before = np.zeros((city.n_parts, len(SCALES))), 0.0
     for day in days:
-        rates = rates * np.exp((before - day) / YEAR) + _added(city, events.between(before, day), day)
+        rates = rates * np.exp((before - day) / DAYS_A_YEAR) + _added(city, events.between(before, day), day)
         before = day
         yield rates
 

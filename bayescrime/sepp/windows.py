@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.sepp import slow
-from bayescrime.sepp.calendar import YEAR
 from bayescrime.sepp.cascades import Surroundings, clumped, from_reports, gamma_field
 from bayescrime.sepp.city import Events
 from bayescrime.sepp.draws import Draws
@@ -29,7 +29,7 @@ def ahead(draws: Draws, known: Events, first: float, last: float, rng: np.random
     # The offspring within the window, of all generations, for each unit of rate at its start.
     reach = days * s.mean_decay(s.cascade, days)
     surroundings = Surroundings(
-        problem, doubted(draws, background_ahead(draws, known, first, last, rng), days / YEAR, rng)
+        problem, doubted(draws, background_ahead(draws, known, first, last, rng), days / DAYS_A_YEAR, rng)
     )
     recent = known[known.age < 8 / np.quantile(s.memory[..., 0].min(axis=1), 0.01)]
     sums = dictionary.in_parts(problem.city, recent, np.exp(-np.outer(recent.age, dictionary.decay_rates)))
@@ -62,7 +62,7 @@ def past(draws: Draws, first: float, last: float, rng: np.random.Generator) -> W
     days = last - first
     to_end = np.exp(-s.memory * (events.days - last)) * s.mean_decay(s.memory, days)
     transfer = (1 - s.gain / s.memory * (1 - to_end)) / _own_tick(s, events.tick)
-    background = doubted(draws, past_background(draws, first, last), days / (YEAR + days), rng)
+    background = doubted(draws, past_background(draws, first, last), days / (DAYS_A_YEAR + days), rng)
     expected = Surroundings(problem, background).through(transfer)
 
     near = events.between(first - 8 / rates[0], last + 8 / rates[0])

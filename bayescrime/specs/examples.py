@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayescrime import datasets
+from bayescrime.io.periods import DAYS_A_YEAR
 
 # The example city has this share of the real one's residents, so that it fits in seconds.
 _SCALE = 1 / 40
-_HALF_YEAR = 365.25 / 2
+_HALF_YEAR = DAYS_A_YEAR / 2
 
 
 def bogota_incidents() -> gpd.GeoDataFrame:

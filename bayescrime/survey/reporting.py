@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from bayescrime import inference, io
 from bayescrime.errors import InputError
 from bayescrime.io.names import listed
+from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.io.tally import warn
 from bayescrime.survey.direct import citywide_rates, exact_rates
 
@@ -181,7 +182,7 @@ class Reporting:
         if "reports" in table and years:
             asked = table.dropna()
             implied = (asked["population"] * asked["reported"] / asked["respondents"]).sum()
-            implied *= years * 365.25 / self.settings["recall_days"]
+            implied *= years * DAYS_A_YEAR / self.settings["recall_days"]
             tree["posterior"].attrs["police_to_survey"] = asked["reports"].sum() / implied
         return tree
 

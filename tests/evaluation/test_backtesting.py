@@ -14,6 +14,7 @@ from bayescrime.baselines import CellSEPP, KernelDensity, MovingAverage, Paramet
 from bayescrime.errors import InputError
 from bayescrime.evaluation import backtest
 from bayescrime.prediction.forecaster import PointForecaster
+from bayescrime.sepp import LatentSEPP
 
 WEST, SOUTH, START = 500_000, 4_500_000, pd.Timestamp("2020-07-01")
 BOXES = [shapely.box(WEST + x, SOUTH, WEST + x + 500, SOUTH + 2500) for x in range(0, 4000, 500)]
@@ -88,15 +89,17 @@ def test_the_plot_gives_each_method_its_own_calibration(result):
     assert flat.max() > 2.5 > truth.max()
 
 
+@pytest.mark.filterwarnings("ignore::bayescrime.errors.FitWarning")
 @pytest.mark.parametrize("refit_every", [None, 2])
 def test_changing_the_future_changes_no_forecast(city, refit_every):
     methods = [PriorCounts(), KernelDensity(), MovingAverage(), CellSEPP(), ParametricSEPP(max_days=10)]
-    methods.append(Rescaled(MovingAverage(), RATES))
+    methods += [Rescaled(MovingAverage(), RATES), LatentSEPP()]
+    short = {"LatentSEPP": {"draws": 20, "chains": 1}}
     cut, other = START + pd.Timedelta(days=14), poisson_city(1, a_day=40)
     other = other.set_geometry(other.translate(-1500, 0))
     altered = pd.concat([city[city["time"] < cut], other[other["time"] >= cut].cx[WEST:, :]])
     first, second = (
-        run(methods, incidents, end="2020-07-29", refit_every=refit_every).data["expected"]
+        run(methods, incidents, end="2020-07-29", refit_every=refit_every, fit_options=short).data["expected"]
         for incidents in (city, altered.sample(frac=1, random_state=0))
     )
     xr.testing.assert_identical(first.sel(origin=slice(cut)), second.sel(origin=slice(cut)))

@@ -69,6 +69,8 @@ def test_jumps_weigh_two_far_modes_rightly():
     stuck, free = (sample(model, draws=500, seed=1, jump=j, progress=False).posterior["x"] for j in (None, jump))
     assert (stuck > 0).mean() < 0.05
     assert (free > 0).mean() == pytest.approx(0.8, abs=0.1)
+    assert jump.acceptance(Density(model), np.array([8.0])) > 0.8
+    assert jump.acceptance(lambda x: (-1e8 * (x[0] - 8) ** 2, x), np.array([8.0])) == 0
 
 
 def test_ctrl_c_stops_sampling_and_returns_nothing(schools, request):
