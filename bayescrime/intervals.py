@@ -27,4 +27,4 @@ def bounds(draws: NDArray, prob: float) -> NDArray:
         return ordered[:, np.ceil(np.round(tails * n, 9)).astype(int).clip(1) - 1].T
     below, past = np.divmod(tails * (n - 1), 1)
     low, high = ordered[:, below.astype(int)], ordered[:, np.minimum(below.astype(int) + 1, n - 1)]
-    return (low + past * (high - low)).T
+    return np.where(np.isnan(ordered[:, -1]), np.nan, (low + past * (high - low)).T)

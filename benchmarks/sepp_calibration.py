@@ -63,7 +63,7 @@ def true_intensity(city, truth, grid, rng):
     total = REPLAYS * 7 * truth["crimes_per_day"] * (1 - branching)
     x, y = background_points(city.districts, truth["unevenness"], total, rng)
     first = np.vstack([pending[pending[:, 0] < 7], np.column_stack([rng.uniform(0, 7, len(x)), x, y])])
-    crimes, district, _ = descend(first, kernel, 7, lambda x, y: bc.geo.locate(x, y, city.districts), rng)
+    crimes, district, _ = descend(first, lambda _: kernel, 7, lambda x, y: bc.geo.locate(x, y, city.districts), rng)
     return np.bincount(grid.cell_of(*crimes[:, 1:].T, district), minlength=len(grid.cells)) / REPLAYS
 
 

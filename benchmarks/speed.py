@@ -2,10 +2,10 @@
 
     python benchmarks/speed.py --data DIR --bstpp ENVIRONMENT/bin/python
 
-Each row runs in a process of its own, with empty compile caches. Its time includes compiling, and leaves out
-imports and reading. Rows are kept under --out as they finish. Name rows, or patterns such as '*.ours*', to run
-those again. GPBoost is not a dependency, so install it first. bstpp needs an environment of its own, with
-'numpy<2' 'scipy<1.13' 'pandas<3'.
+Each row runs in a process of its own, with empty compile caches. A fit's time includes compiling, and leaves out
+imports and reading; its memory includes both. The dense emcee row is extrapolated. Rows are kept under --out as
+they finish. Name rows, or patterns such as '*.ours*', to run those again. GPBoost is not a dependency, so install
+it first. bstpp needs an environment of its own, with 'numpy<2' 'scipy<1.13' 'pandas<3'.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from pathlib import Path
 import pandas as pd
 import speed_regression
 import speed_sepp
+from speed_measures import peak_gb
 
 import bayescrime as bc
 
@@ -47,11 +48,13 @@ def run_here(row, options):
 
     warnings.simplefilter("ignore", bc.DataWarning)
     result = ROWS[row](options)
-    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    (options.out / f"{row}.json").write_text(json.dumps(result | {"peak_gb": peak * 1024 / 1e9}, default=float))
+    result.setdefault("peak_gb", peak_gb(resource.RUSAGE_SELF))
+    (options.out / f"{row}.json").write_text(json.dumps(result, default=float))
 
 
 def run_apart(row, options):
+    """A row that fails, as when a peer is not installed, is left out."""
+    (options.out / f"{row}.json").unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as cache:
         environment = {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
         environment |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(len(options.cores)))
@@ -67,7 +70,7 @@ def report(options):
     print(table.to_string(float_format="{:.4g}".format, na_rep=""), end="\n\n")
     for column, ours, theirs, target in TARGETS:
         if {ours, theirs} <= set(table.index):
-            counts = not table.loc[[ours, theirs], "converged"].eq(False).any()
+            counts = not table.reindex([ours, theirs], columns=["converged"]).eq(False).any(axis=None)
             ratio = table.loc[ours, column] / table.loc[theirs, column]
             print(f"{column}, {ours} / {theirs}: {ratio:.3g} (target {target}){'' if counts else ', NOT CONVERGED'}")
 

@@ -4,7 +4,8 @@
 
 The point process is fitted to Taoyuan's motorcycle thefts on 1 km cells, and to New York's vehicle thefts on 250 m
 cells. The regression is fitted to Scotland's lip cancers and to pedestrian injuries in New York's tracts. Times are
-seconds on the clock, on one core, with compiled code already on disk. The documents start from a fit just loaded.
+seconds on the clock, on one core. Run it twice on a new machine, whose first fits compile. The documents start from
+a fit just loaded.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from pathlib import Path
 
 import pandas as pd
 from speed_measures import timed
+from threadpoolctl import threadpool_limits
 
 import bayescrime as bc
 
@@ -88,6 +90,7 @@ def main():
     parser.add_argument("--core", type=int, default=0)
     options = parser.parse_args()
     os.sched_setaffinity(0, [options.core])
+    threadpool_limits(1)
     warnings.simplefilter("ignore", bc.DataWarning)
     table = {}
     for name in options.inputs:

@@ -1,5 +1,6 @@
 """What every row of the speed table records."""
 
+import resource
 import time
 
 from bayescrime.inference import mixing
@@ -10,6 +11,10 @@ def timed(function, *arguments, **options):
     """The result, and the seconds on the clock."""
     began = time.perf_counter()
     return function(*arguments, **options), time.perf_counter() - began
+
+
+def peak_gb(who):
+    return resource.getrusage(who).ru_maxrss * 1024 / 1e9
 
 
 def of_fit(fit, seconds):

@@ -1,5 +1,6 @@
 """The point process's rows of the speed table: beside bstpp, beside a sum over pairs, and at a million reports."""
 
+import resource
 import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from forecast_cities import CITIES
-from speed_measures import of_draws, of_fit, timed
+from speed_measures import of_draws, of_fit, peak_gb, timed
 from speed_pairs import nearby_pairs, pair_model
 
 import bayescrime as bc
@@ -54,7 +55,7 @@ def bstpp(options):
         shootings(options)[["X", "Y", "T"]].to_csv(folder / "events.csv", index=False)
         chicago(options).dissolve()[["geometry"]].to_crs(4326).to_file(folder / "city.geojson")
         subprocess.run([options.bstpp, Path(__file__).with_name("speed_bstpp.py"), folder], check=True)
-        return of_draws(**np.load(folder / "draws.npz"))
+        return of_draws(**np.load(folder / "draws.npz")) | {"peak_gb": peak_gb(resource.RUSAGE_CHILDREN)}
 
 
 def assaults(options):

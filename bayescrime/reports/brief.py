@@ -153,7 +153,8 @@ def _process_facts(fit: Any) -> dict[str, Any]:
             **contagion,
             "distance": distance,
             "measured": measured,
-            "detected": fit.contagion().detected,
+            "detected": (found := fit.contagion()).detected,
+            "by_district": found.by_district,
         },
         "last_day": (fit.end - pd.Timedelta(seconds=1)).normalize(),
     }

@@ -14,26 +14,28 @@ from bayescrime.sepp.problem import Problem
 MAX_BACKGROUND_R_HAT = 1.05
 MAX_RATE_ERROR = 0.03
 MAX_LOG_ERROR = 0.5
+_DEGREE = 14
 
 
 def pairwise_excitation(problem: Problem, kernel: np.ndarray, event: int) -> float:
     """The excitation at one event, with no dictionary.
 
-    The kernel is a power series in u, whose nth term is a Gaussian of variance nσ²: n generations of offspring.
-    Its coefficients come from a Fourier transform around the circle |u| = θ.
+    The kernel is fitted by a polynomial in u, whose nth term is a Gaussian of variance nσ². Its Taylor series would
+    do too, but diverges in districts with strong contagion.
     """
     events, city = problem.events, problem.city
     branching, decay, spread = kernel
-    terms = int(np.clip(np.log(1e-4) / np.log(branching), 4, 200))
-    circle = branching * np.exp(2j * np.pi * np.arange(terms + 1) / (terms + 1))
-    s = Spectrum.of((circle, decay, spread), problem.rates[problem.district[event]])
-    width = spread / city.grid.cell_size * np.sqrt(np.arange(1, terms + 1))
+    powers = np.arange(1, _DEGREE + 1)
+    nodes = (np.polynomial.chebyshev.chebpts1(3 * _DEGREE) + 1) / 2
+    s = Spectrum.of((branching * nodes, decay, spread), problem.rates[problem.district[event]])
+    width = spread / city.grid.cell_size * np.sqrt(powers)
     part = events.part[event]
-    earlier = events.between(events.day[event] - 10 / s.memory.real.min(), events.day[event])
+    earlier = events.between(events.day[event] - 10 / s.memory.min(), events.day[event])
     dx, dy = city.column[part] - earlier.x, city.row[part] - earlier.y
-    near = np.flatnonzero(np.hypot(dx, dy) < 1.5 + 3 * width[-1])
+    near = np.flatnonzero(np.hypot(dx, dy) < 1.5 + 5 * width[-1])
     lag = events.day[event] - earlier.day[near] - events.tick
-    series = np.fft.fft(s.next_tick(events.tick) * np.exp(-np.outer(lag, s.memory))).real[:, 1:] / (terms + 1)
+    values = s.next_tick(events.tick) * np.exp(-np.outer(lag, s.memory))
+    series = np.linalg.lstsq(nodes[:, None] ** powers, values.T)[0].T
     across, up = (ndtr((d[near, None] + 1) / width) - ndtr(d[near, None] / width) for d in (dx, dy))
     return float(np.sum(series * across * up))
 

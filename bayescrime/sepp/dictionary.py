@@ -21,10 +21,10 @@ def _ladder(low: float, high: float, ratio: float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Dictionary:
-    """Elements for kernels within these ranges, at the reporting `rates` of the districts.
+    """Elements for kernels within these ranges, at the districts' `rates`, the ρ of `Spectrum`.
 
-    A column is one (node, decay rate, width), flattened in that order. The kernel varies smoothly with the
-    reporting rate, so each district's is interpolated between those at a few `nodes`.
+    A column is one (node, decay rate, width), flattened in that order. The kernel varies smoothly with ρ,
+    so each district's is interpolated between those at a few `nodes`.
     """
 
     decay_days: Range

@@ -54,7 +54,9 @@ def fit_roughness(
         precision = curvature + sp.block_diag([others, structure / used**2])
         root = SparseRoot(precision)
         mode = root.times(root.transpose_times(score))
-        freedom = np.mean([x[own] @ (curvature @ x)[own] for x in map(root.times, probes)])
+        # Counting what the prior determines is far less noisy than counting what the data do, where the field and
+        # the district effects can stand in for each other.
+        freedom = field.size - np.mean([x[own] @ structure @ x[own] for x in map(root.times, probes)]) / used**2
         # One imagined knot with a step of 0.15 keeps the estimate off zero.
         step_sd = np.sqrt((mode[own] @ structure @ mode[own] + 0.15**2) / (max(freedom, 0) + 1))
         if abs(step_sd / used - 1) < 0.02:

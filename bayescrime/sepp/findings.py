@@ -12,9 +12,7 @@ from bayescrime.errors import InputError
 from bayescrime.intervals import interval
 from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.sepp.calendar import PERIOD_WEEKS, SEASON, TERMS, WEEKDAYS
-from bayescrime.sepp.kernel import at_other_rate
 from bayescrime.sepp.predicting import fitted_days
-from bayescrime.sepp.priors import KERNEL
 
 if TYPE_CHECKING:
     from bayescrime.sepp.fit import SEPPFit
@@ -26,7 +24,7 @@ CITYWIDE = "citywide"
 class Contagion:
     """Whether the data show contagion at all, and the branching ratio with its 95% interval.
 
-    Where districts differ, that ratio is the average report's, and `by_district` has an estimate for each.
+    Where districts differ, that ratio is the average crime's, and `by_district` has an estimate for each with reports.
     """
 
     detected: bool
@@ -46,11 +44,6 @@ class Contagion:
         return f"{text} Districts differ, from about {self.by_district.min():.2f} to {self.by_district.max():.2f}."
 
 
-def _by_district(kernel: np.ndarray, fit: "SEPPFit") -> tuple[np.ndarray, ...]:
-    """Each district's own true process, arrays (draw, district), from the average report's `kernel` (3, draw)."""
-    return at_other_rate(kernel[..., None], 1 / fit.strengths)
-
-
 def contagion(fit: "SEPPFit") -> Contagion:
     # The ratio cannot be negative, so its interval never holds zero. Without contagion it runs most of the way there.
     low, middle = np.quantile(fit.idata.central["branching_ratio"], [0.01, 0.5])
@@ -60,9 +53,9 @@ def contagion(fit: "SEPPFit") -> Contagion:
     s = draws.spectrum(np.average(problem.rates, weights=problem.reports))
     leak = 2 * draws.slow.sum(axis=1, keepdims=True) / DAYS_A_YEAR
     own = None
-    if not np.allclose(fit.strengths, 1):
-        ratios = _by_district(np.array([fit.draws(name) for name in KERNEL]), fit)[0]
-        own = pd.Series(ratios.mean(axis=0), fit.districts.index, name="branching_ratio")
+    if np.ptp(problem.strengths) > 0:
+        ratios = problem.district_kernels(draws.kernel.T)[0].mean(axis=0)
+        own = pd.Series(ratios, fit.districts.index, name="branching_ratio").where(problem.reports > 0)
     return Contagion(bool(low > 0.25 * middle and np.mean(s.gain > leak) > 0.99), **values, by_district=own)
 
 
@@ -111,9 +104,9 @@ def change(fit: "SEPPFit", before: Any, after: Any, areas: gpd.GeoDataFrame | No
         raise InputError("before must end by the time that after begins.")
     rng, rates, columns = np.random.default_rng(fit.seed), [], {}
     known = where >= 0
-    reporting = np.bincount(where[known], problem.rates[problem.district[known]], len(areas))
-    reporting = (reporting + problem.rates.mean()) / (np.bincount(where[known], minlength=len(areas)) + 1)
-    dispersion = draws.spectrum(reporting).dispersion
+    rate_sums = np.bincount(where[known], problem.rates[problem.district[known]], len(areas))
+    kernel_rates = (rate_sums + problem.rates.mean()) / (np.bincount(where[known], minlength=len(areas)) + 1)
+    dispersion = draws.spectrum(kernel_rates).dispersion
     for name, (first, last) in zip(("before", "after"), spans, strict=True):
         inside = known & (problem.events.day >= first - 1e-7) & (problem.events.day < last - 1e-7)
         counts = columns[f"reported_{name}"] = np.bincount(where[inside], minlength=len(areas))
@@ -150,7 +143,7 @@ def _bounds(window: Any, name: str) -> tuple[Any, Any]:
 def near_repeats(fit: "SEPPFit") -> pd.DataFrame:
     problem, draws = fit.problem, fit.process.spaced(40)
     background, excitation = draws.rates_at_events()
-    memory, decay = draws.spectrum(problem.rates).memory, _by_district(draws.kernel.T, fit)[1]
+    memory, decay = draws.spectrum(problem.rates).memory, problem.district_kernels(draws.kernel.T)[1]
     # Part of the reports' background is the offspring of crimes that were not reported.
     spontaneous = (memory * decay).T[problem.district] * background
     excitation = excitation.clip(min=0)

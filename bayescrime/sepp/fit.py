@@ -163,11 +163,6 @@ class SEPPFit(Fit):
         """The draws that predictions use."""
         return Draws.from_tree(self.problem, self.idata)
 
-    @cached_property
-    def strengths(self) -> np.ndarray:
-        """Each district's strength of contagion, against the average report's. They are all 1 unless they differ."""
-        return self.problem.rates / (central_rates(self.idata.survey) if self.spec.reporting else 1)
-
     @property
     def model(self) -> "pm.Model":
         if self._model is None:
@@ -197,7 +192,7 @@ class SEPPFit(Fit):
             for name in KERNEL[1:]:
                 notes[name].append("mostly the prior")
         elif contagion.by_district is not None:
-            notes["branching_ratio"].append("the average report's; districts differ")
+            notes["branching_ratio"].append("a citywide average; districts differ")
         for name in KERNEL[1:]:
             (low, high), middle = self.problem.ranges[name], float(self.idata.central[name].median())
             if not 1.2 * low < middle < high / 1.2:
@@ -262,5 +257,7 @@ class SEPPFit(Fit):
         start, end, seconds = contents["window"]
         window = pd.Timestamp(start), pd.Timestamp(end), pd.Timedelta(seconds=seconds)
         events = Events.of(contents["incidents"], grid, *window)
-        problem = Problem(City(grid), events, contents["rates"], covariates, spec.priors, spec.background == "full")
+        reporting = central_rates(idata["survey"]) if spec.reporting else np.ones(len(grid.districts))
+        problem = Problem(City(grid), events, reporting, covariates, spec.priors, spec.background == "full")
+        problem = problem.with_strengths(contents["rates"] / reporting)
         return cls(spec, idata, problem, contents["incidents"], contents["tally"])

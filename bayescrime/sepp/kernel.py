@@ -20,7 +20,7 @@ class Spectrum:
     Attributes
     ----------
     trigger
-        ωu: the rate at which a new crime has offspring.
+        ωu: the rate at which a new crime has offspring. Past ρ = 1 it is the gain.
     cascade
         κ: the rate at which a crime's descendants, of all generations, die out.
     memory

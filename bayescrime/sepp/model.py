@@ -117,13 +117,13 @@ class LatentSEPP:
                 grid.districts.index, reports=reports, years=events.days / DAYS_A_YEAR, seed=seed + 1, **settings
             )
             rates = central_rates(survey)
-        problem = Problem(city, events, rates, covariates, self.priors, self.background == "full")
+        full = self.background == "full"
         with threadpool_limits(1):
             with inference.progress_bar("Preparing (the first fit on a machine also compiles)", progress):
-                pilot = Pilot(problem, backend, by_district=problem.full)
+                pilot = Pilot(Problem(city, events, rates, covariates, self.priors, full), backend, by_district=full)
             idata = stages.sample_process(pilot, survey, sampler=sampler, seed=seed, **settings)
         fit = SEPPFit(self, idata, pilot.problem, placed, tally, pilot.model)
-        if not problem.full and not (check := fit.residuals.place_check()).ok:
+        if not full and not (check := fit.residuals.place_check()).ok:
             tallies.warn(f"{check.message} {check.advice}")
         return fit.warn_if_unsound()
 

@@ -50,7 +50,7 @@ class Pilot:
         if problem.full:
             draw = self._explore(seed=0)
             if by_district and (strengths := district_strengths(draw)) is not None:
-                self.problem = problem.at(problem.rates * strengths)
+                self.problem = problem.with_strengths(strengths)
                 self._set(dictionary_data(self.problem))
                 self._climb()
                 self._explore(seed=2)

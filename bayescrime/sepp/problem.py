@@ -1,6 +1,6 @@
 """Everything about one fit that is worked out before sampling."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from bayescrime.sepp.city import City, Events
 from bayescrime.sepp.coverage import holes, longest_silence
 from bayescrime.sepp.dictionary import Dictionary
 from bayescrime.sepp.field import Field
+from bayescrime.sepp.kernel import at_other_rate
 from bayescrime.sepp.priors import all_priors, kernel_ranges
 
 _ROWS = 4000
@@ -27,9 +28,9 @@ def central_rates(survey: xr.DataTree) -> np.ndarray:
 
 
 class Problem:
-    """The reports, the `rates` at which the districts' kernels are evaluated, and the sums that the likelihood needs.
+    """The reports, the districts' central `reporting` rates, and the sums that the likelihood needs.
 
-    `rates` are the central reporting rates, times the districts' `strengths` of contagion where those differ.
+    A district's kernel is evaluated at one of `rates`: its reporting rate times its strength of contagion.
     Rates of events are per day and per whole cell, so that a part's expected count is that times its `share`.
     """
 
@@ -37,27 +38,36 @@ class Problem:
         self,
         city: City,
         events: Events,
-        rates: np.ndarray,
+        reporting: np.ndarray,
         covariates: pd.DataFrame,
         priors: Mapping[str, Any] | None,
         full: bool,
     ) -> None:
-        self.city, self.events, self.rates, self.covariates, self.full = city, events, rates, covariates, full
+        self.city, self.events, self.covariates, self.full = city, events, covariates, full
+        self.reporting, self.strengths = reporting, np.ones(city.n_districts)
         self.priors, self.ranges = all_priors(priors), kernel_ranges(priors, city.grid.cell_size)
         self.calendar = Calendar(events.start, events.days, hourly=full and events.tick < 1)
-        self.dictionary = Dictionary(self.ranges["decay_days"], self.ranges["spread_m"], rates)
+        self.dictionary = Dictionary(self.ranges["decay_days"], self.ranges["spread_m"], reporting)
         self.district = city.district[events.part]
         self.week = self.calendar.week(events.day)
         self.weeks = np.arange(self.calendar.n_weeks)
         self.reports = np.bincount(self.district, minlength=city.n_districts)
 
-    def at(self, rates: np.ndarray) -> "Problem":
-        """The same problem with other `rates`. What was worked out for the background is kept."""
+    @property
+    def rates(self) -> np.ndarray:
+        return self.dictionary.rates
+
+    def with_strengths(self, strengths: np.ndarray) -> "Problem":
+        """The same problem with districts that differ in contagion. What was worked out for the background is kept."""
         other = copy(self)
-        other.rates, other.dictionary = rates, replace(self.dictionary, rates=rates)
+        other.strengths, other.dictionary = strengths, replace(self.dictionary, rates=self.reporting * strengths)
         for stale in ("sums", "integrals"):
             vars(other).pop(stale, None)
         return other
+
+    def district_kernels(self, kernel: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each district's own branching ratio, decay and spread, (..., district), from the `kernel` at strength 1."""
+        return at_other_rate((np.asarray(values)[..., None] for values in kernel), 1 / self.strengths)
 
     @cached_property
     def field(self) -> Field:

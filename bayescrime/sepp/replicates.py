@@ -9,7 +9,7 @@ from bayescrime.intervals import interval
 from bayescrime.io.periods import DAYS_A_YEAR
 from bayescrime.sepp.city import City
 from bayescrime.sepp.draws import Draws
-from bayescrime.sepp.kernel import Spectrum, at_other_rate
+from bayescrime.sepp.kernel import Spectrum
 from bayescrime.sepp.simulation import descend
 from bayescrime.sepp.windows import doubted, past_background
 
@@ -36,10 +36,9 @@ def near_repeat_counts(draws: Draws, rng: np.random.Generator) -> pd.DataFrame:
 def _replicate(draw: Draws, background: np.ndarray, first: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """The days and parts of simulated reports, from a true process whose background is steady in time."""
     problem, city, last = draw.problem, draw.problem.city, draw.problem.events.days
-    # One process serves all districts if it is strong enough for the most contagious, and thinned for the others.
-    most = max(problem.rates.max(), 1.0)
-    kernel, rates = at_other_rate(draw.kernel[0], 1 / most), problem.rates[city.district] / most
-    s = Spectrum.of(kernel, rates)
+    kernels = np.array(problem.district_kernels(draw.kernel[0]))[:, city.district]
+    rates = problem.reporting[city.district]
+    s = Spectrum.of(kernels, rates)
     lead = min(4 / s.cascade.min(), last - first)
     true = background * (s.memory / (s.trigger + s.cascade)) / rates
     part = np.repeat(np.arange(city.n_parts), rng.poisson(true * (1 + lead / (last - first))))
@@ -53,7 +52,7 @@ def _replicate(draw: Draws, background: np.ndarray, first: float, rng: np.random
         return largest[row, column]
 
     crimes = np.column_stack([rng.uniform(first - lead, last, len(part)), x, y])
-    crimes, part, _ = descend(crimes, kernel, last, locate, rng)
+    crimes, part, _ = descend(crimes, lambda part: kernels[:, part], last, locate, rng)
     reported = (crimes[:, 0] >= first) & (rng.random(len(part)) < rates[part])
     return crimes[reported, 0], part[reported]
 

@@ -60,7 +60,7 @@ def sensitivity(
     def in_cells(rates: np.ndarray) -> np.ndarray:
         return rates[np.arange(len(expected)) * len(rates) // len(expected)].astype(np.float32) @ by_district
 
-    rates = fit.idata.predictive["reporting_rate"].values if fit.spec.reporting else np.ones((1, len(fit.districts)))
+    rates = fit.idata.predictive["reporting_rate"].values if fit.spec.reporting else fit.problem.reporting[None]
     if scenarios is None and fit.spec.reporting is None:
         raise InputError("This fit has no reporting rates to vary. Pass scenarios={'name': rates by district}.")
     selected, totals = {}, {}

@@ -76,7 +76,7 @@ def simulate(
     first = np.column_stack([rng.uniform(-lead, days, len(x)), x, y])
 
     kernel = branching_ratio, decay_days, spread_m
-    crimes, district, generation = descend(first, kernel, days, lambda x, y: geo.locate(x, y, districts), rng)
+    crimes, district, generation = descend(first, lambda _: kernel, days, lambda x, y: geo.locate(x, y, districts), rng)
     order = np.flatnonzero(crimes[:, 0] >= 0)
     order = order[np.argsort(crimes[order, 0])]
     start = pd.Timestamp(start)
@@ -92,23 +92,24 @@ def simulate(
 
 def descend(
     crimes: np.ndarray,
-    kernel: Iterable[Any],
+    kernel: Callable[[np.ndarray], Iterable[Any]],
     end: float,
     locate: Callable[[np.ndarray, np.ndarray], np.ndarray],
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Crimes (day, x, y) with all their descendants before `end`, what `locate` says of each, and its generation.
 
-    `locate` gives −1 outside the city.
+    `locate` gives −1 outside the city. `kernel` gives the branching ratio, decay and spread at those locations.
     """
-    branching, decay, spread = kernel
     generations: list[tuple[np.ndarray, ...]] = []
     while len(crimes) or not generations:
         where = locate(crimes[:, 1], crimes[:, 2])
         crimes, where = crimes[where >= 0], where[where >= 0]
         generations.append((crimes, where, np.full(len(where), len(generations))))
-        crimes = np.repeat(crimes, rng.poisson(branching, len(crimes)), axis=0)
-        crimes += np.column_stack([rng.exponential(decay, len(crimes)), rng.normal(0, spread, (len(crimes), 2))])
+        branching, decay, spread = (np.broadcast_to(values, len(where)) for values in kernel(where))
+        parent = np.repeat(np.arange(len(where)), rng.poisson(branching))
+        steps = rng.exponential(decay[parent]), rng.normal(0, spread[parent, None], (len(parent), 2))
+        crimes = crimes[parent] + np.column_stack(steps)
         crimes = crimes[crimes[:, 0] < end]
     crimes, where, generation = map(np.concatenate, zip(*generations, strict=True))
     return crimes, where, generation

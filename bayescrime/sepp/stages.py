@@ -17,9 +17,19 @@ from bayescrime.sepp.draws import PREDICTIVE_DRAWS, Draws
 from bayescrime.sepp.kernel import at_other_rate
 from bayescrime.sepp.pilot import Pilot
 from bayescrime.sepp.priors import KERNEL
+from bayescrime.sepp.problem import Problem
 
 # These are kept only for the draws that predictions use.
 _BULKY = ["level", "wander", "city_wander", "rhythm_contrast"]
+
+
+def _citywide(branching: np.ndarray, decay: np.ndarray, spread: np.ndarray, problem: Problem) -> list[np.ndarray]:
+    """From arrays (..., district): the average crime's branching ratio; the average offspring's decay and spread."""
+    crimes = problem.reports / problem.reporting
+    return [
+        np.average(branching, -1, crimes),
+        *(np.average(values, -1, branching * crimes) for values in (decay, spread)),
+    ]
 
 
 def sample_process(pilot: Pilot, survey: xr.DataTree | None, **settings: Any) -> xr.DataTree:
@@ -32,10 +42,12 @@ def sample_process(pilot: Pilot, survey: xr.DataTree | None, **settings: Any) ->
     keep = [name for name in pilot.density.names[:-2] if not name.endswith("_raw")]
 
     def moved(values: Mapping[Any, Any]) -> dict[str, np.ndarray]:
-        ratio = 1.0
+        ratio: Any = 1.0
         if survey is not None:
-            ratio = survey.posterior["reporting_rate"].values @ problem.reports / (problem.rates @ problem.reports)
-        return dict(zip(KERNEL, at_other_rate((np.asarray(values[name]) for name in KERNEL), ratio), strict=True))
+            ratio = survey.posterior["reporting_rate"].values @ problem.reports
+            ratio /= problem.reporting @ problem.reports
+        kernel = at_other_rate((np.asarray(values[name]) for name in KERNEL), ratio)
+        return dict(zip(KERNEL, _citywide(*problem.district_kernels(kernel), problem), strict=True))
 
     def background_r_hat(values: Mapping[Any, Any]) -> float:
         watched = [np.asarray(values[name]) for name in keep if name not in _BULKY]

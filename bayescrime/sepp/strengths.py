@@ -21,7 +21,7 @@ _EVIDENCE = 5.0
 def district_strengths(draw: Draws) -> np.ndarray | None:
     """Each district's strength, pooled towards the others', or None if the reports show no difference.
 
-    `draw` is one draw from the fit that has one kernel. The strengths leave the average report's rate as it was.
+    `draw` is one draw from the fit that has one kernel. The strengths average 1.
     """
     problem = draw.problem
     profiles = _profiles(draw)

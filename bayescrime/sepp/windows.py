@@ -39,7 +39,7 @@ def ahead(draws: Draws, known: Events, first: float, last: float, rng: np.random
     expected += from_reports(problem, sums, s.left_after(known.tick) * carried, s.memory)
     expected = expected.clip(min=0, out=expected)
 
-    if gap > 0 or problem.rates.min() < 1:
+    if gap > 0 or rate.min() < 1:
         # What is certain comes from the true background and the reports' own offspring. The rest is owed to crimes
         # that nobody saw, so it lies in clumps, in unknown places.
         transfer = s.memory / decay * (1 + s.trigger / s.cascade * (1 - reach / days))

@@ -45,12 +45,12 @@ def test_a_forecast_holds_all_the_offspring_of_a_burst(city, fit, town):
     burst = city.reported.iloc[[0] * 40].assign(time=END - pd.Timedelta(minutes=1), geometry=town.centroid["c"])
     history = pd.concat([city.reported, burst], ignore_index=True)
     s = fit.process.spectrum(fit.problem.rates[2])
-    gain, memory, rng = s.gain.mean(), s.memory.mean(), np.random.default_rng(0)
+    kernel, rng = (s.gain.mean() / s.memory.mean(), 1 / s.memory.mean(), 1), np.random.default_rng(0)
     for days in (1, 21):
         extra = total(fit.forecast(days, start=END, history=history, of="reported")) - total(
             fit.forecast(days, of="reported")
         )
-        crimes, _, _ = descend(np.zeros((40_000, 3)), (gain / memory, 1 / memory, 1), days, lambda x, y: 0 * x, rng)
+        crimes, _, _ = descend(np.zeros((40_000, 3)), lambda _: kernel, days, lambda x, y: 0 * x, rng)
         assert extra == pytest.approx(len(crimes) / 1000 - 40, rel=0.15)
 
 
