@@ -32,9 +32,11 @@ def shootings(options, year=2022):
     return table.assign(time=pd.Timestamp(year, 1, 1) + pd.to_timedelta(table["T"], "D").dt.round("min"))
 
 
-def fit_row(incidents, districts, **settings):
-    fit, seconds = timed(bc.LatentSEPP(**settings).fit, incidents, districts, seed=1, progress=False)
-    return of_fit(fit, seconds) | {"reports": len(fit.incidents), "cells": len(fit.grid.cells)}
+def fit_row(incidents, districts, backend="numba", **settings):
+    fit, seconds = timed(bc.LatentSEPP(**settings).fit, incidents, districts, seed=1, backend=backend, progress=False)
+    ratio = fit.draws("branching_ratio")
+    facts = {"reports": len(fit.incidents), "cells": len(fit.grid.cells), "ratio": ratio.mean(), "sd": ratio.std()}
+    return of_fit(fit, seconds) | facts
 
 
 def our_shootings(options, year=2022, **settings):
@@ -92,6 +94,7 @@ ROWS = {
     "shootings.ours": our_shootings,
     "shootings.ours-later": our_shootings_later,
     "shootings.ours-plain": partial(our_shootings, background="districts"),
+    "shootings.ours-jax": partial(our_shootings, backend="jax"),
     "shootings.bstpp": bstpp,
     "assaults.ours": lambda options: fit_row(assaults(options), chicago(options)),
     "gradient.ours": partial(gradient, by_pairs=False),

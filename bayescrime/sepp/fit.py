@@ -257,7 +257,7 @@ class SEPPFit(Fit):
         start, end, seconds = contents["window"]
         window = pd.Timestamp(start), pd.Timestamp(end), pd.Timedelta(seconds=seconds)
         events = Events.of(contents["incidents"], grid, *window)
-        reporting = central_rates(idata["survey"]) if spec.reporting else np.ones(len(grid.districts))
+        reporting = central_rates(idata.survey) if spec.reporting else np.ones(len(grid.districts))
         problem = Problem(City(grid), events, reporting, covariates, spec.priors, spec.background == "full")
         problem = problem.with_strengths(contents["rates"] / reporting)
         return cls(spec, idata, problem, contents["incidents"], contents["tally"])

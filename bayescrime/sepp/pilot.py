@@ -1,4 +1,4 @@
-"""A few hundred gradients spent before sampling, to find the mode and a geometry in which NUTS takes long steps."""
+"""A few thousand gradients spent before sampling, to find the mode and a geometry in which NUTS takes long steps."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,20 +8,10 @@ import scipy.sparse as sp
 from scipy.special import expit, log_expit, logit
 
 from bayescrime.inference import Density, Jump, SparseRoot, Whitening, sample, whiten_at_mode
-from bayescrime.sepp.calendar import cosine_basis
 from bayescrime.sepp.compression import compress, kernel_grid, scan
 from bayescrime.sepp.draws import Draws
-from bayescrime.sepp.field import fit_roughness
-from bayescrime.sepp.graph import (
-    DISTRICT_SD,
-    INTERCEPT_SD,
-    build_model,
-    dictionary_data,
-    mean_level,
-    mean_remembered,
-    relief,
-)
-from bayescrime.sepp.intensity import total_rate
+from bayescrime.sepp.graph import build_model, dictionary_data, mean_level, mean_remembered, relief
+from bayescrime.sepp.guides import fit_smooth_level, local_evidence
 from bayescrime.sepp.priors import KERNEL, WANDER
 from bayescrime.sepp.problem import Problem
 from bayescrime.sepp.strengths import district_strengths
@@ -120,9 +110,8 @@ class Pilot:
         self.x, self._fresh = max(self.x, moved, key=lambda x: self(x)[0]), False
 
     def _scan(self, points: np.ndarray) -> np.ndarray:
-        return scan(self.problem, self.background, self._constrain(points)) + log_expit(
-            np.array([points, -points])
-        ).sum(axis=(0, 2))
+        jacobian = log_expit(np.array([points, -points])).sum(axis=(0, 2))
+        return scan(self.problem, self.background, self._constrain(points)) + jacobian
 
     def _near(self, point: np.ndarray) -> np.ndarray:
         return point + 0.4 * np.random.default_rng(0).normal(size=(60, len(point)))
@@ -134,7 +123,7 @@ class Pilot:
 
     def _measure(self, points: Iterable[np.ndarray]) -> None:
         """What the data say of each pooled effect, on average over these points."""
-        says = [self._say(x) for x in points]
+        says = [local_evidence(self._as_draw(x)) for x in points]
         say = {name: np.mean([one[name] for one in says], axis=0) for name in says[0]}
         # An average background fits the reports too well, and would leave a kernel less to explain than a draw does.
         self.background, self.rate = says[-1]["background"], say["rate"]
@@ -148,59 +137,14 @@ class Pilot:
     def _as_draw(self, x: np.ndarray) -> Draws:
         return Draws.of(self.problem, {name: value[None] for name, value in self.density.expand(x).items()})
 
-    def _say(self, x: np.ndarray) -> dict[str, np.ndarray]:
-        problem, city, calendar = self.problem, self.problem.city, self.problem.calendar
-        draws = self._as_draw(x)
-        background, data = draws.background(0), problem.background_data
-        at_events, by_week = background.at_events(data), background.by_week(data)
-        weights = problem.dictionary.likelihood_weights(draws.kernel, problem.events.tick)
-        rate = total_rate(at_events, problem.excitation(weights)[:, 0])
-
-        steady = data | {name: 0 * data[name] for name in ("event_recent", "week_recent")}
-        own = background.at_events(steady) / rate
-        days = background.by_week(steady).sum(axis=1) / background.district_level
-
-        share = at_events / rate
-        counts = np.bincount(data["event_district_week"], share, by_week.size).reshape(by_week.shape)
-        precision = by_week.sum(axis=1) / calendar.n_periods * (share @ share) / share.sum()
-        path = draws.wander[0] + calendar.period_means @ np.log(draws.trend(problem.weeks)[0])
-        path += (counts - by_week) @ (calendar.period_means > 0).T / precision[:, None]
-        return {
-            "background": at_events / by_week.sum(),
-            "rate": rate,
-            "log_level": np.log(background.level),
-            "expected": draws.level[0] * days[city.district],
-            "counts": np.bincount(problem.events.part, own, city.n_parts),
-            "doubt": np.bincount(problem.events.part, own * (1 - own), city.n_parts),
-            "wander_precision": precision,
-            "wander_estimate": path @ cosine_basis(calendar.n_periods).T,
-        }
-
     def _cell_guides(self, estimate: np.ndarray, precision: np.ndarray) -> None:
         """Fit the smooth level to Gaussian stand-ins for the counts: each part's log level, and its precision."""
-        problem, city = self.problem, self.problem.city
-        weight = precision / (1 + precision * np.exp(2 * self.x[self.density.slices["cell_sd"]]))
-        districts = sp.eye_array(city.n_districts, format="csr")[city.district]
-        linear = np.ones((city.n_parts, 1)), districts, problem.standard_covariates, problem.field.design
-        design = sp.hstack([sp.csr_array(block) for block in linear], format="csr")
-        effect_sd = np.subtract(*problem.priors["effect"].distribution.ppf([0.84, 0.16])) / 2
-        sds = np.repeat([INTERCEPT_SD, DISTRICT_SD, effect_sd], [1, city.n_districts, problem.covariates.shape[1]])
-        step_sd, mode, self.precision = fit_roughness(
-            problem.field,
-            design.T @ (design * weight[:, None]),
-            design.T @ (weight * (estimate - mean_level(problem))),
-            sp.diags_array(1 / sds**2),
-            float(self.model["field_step_sd"].get_value()),
-        )
-        self._set(
-            {
-                "cell_precision": precision
-                / relief(expit(self.x[self.density.slices["slow_share"]]), mean_remembered(problem)),
-                "cell_estimate": estimate,
-                "field_step_sd": np.array(step_sd),
-            }
-        )
-        slices = self.density.slices
+        problem, slices = self.problem, self.density.slices
+        weight = precision / (1 + precision * np.exp(2 * self.x[slices["cell_sd"]]))
+        step_sd = float(self.model["field_step_sd"].get_value())
+        step_sd, mode, self.precision = fit_smooth_level(problem, estimate, weight, step_sd)
+        unrelieved = precision / relief(expit(self.x[slices["slow_share"]]), mean_remembered(problem))
+        self._set({"cell_precision": unrelieved, "cell_estimate": estimate, "field_step_sd": np.array(step_sd)})
         self.x[slices["intercept"].start : slices["field_raw"].stop] = mode
         self.x[slices["cell_raw"]] = 0.0
         self._blur(pairs=1)
