@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -174,7 +175,9 @@ def _compiling() -> Iterator[None]:
     With fast math, code that is fresh and code that is read from disk round differently, so a machine's first fit
     would not repeat under its seed.
     """
-    with _lock, pytensor.config.change_flags(numba__fastmath=False):
+    with _lock, pytensor.config.change_flags(numba__fastmath=False), warnings.catch_warnings():
+        # JAX drops PyTensor's checks that shapes agree, and says so. Nothing that a user does can fail them.
+        warnings.filterwarnings("ignore", "Skipping Assert")
         # Compiling makes millions of objects, and would spend a sixth of its time searching them for garbage.
         thresholds = gc.get_threshold()
         gc.set_threshold(1_000_000)

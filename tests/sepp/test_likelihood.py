@@ -105,7 +105,7 @@ def dense_background(problem, values):
     return daily[events.day.astype(int), events.part], np.sum(daily @ city.share)
 
 
-@pytest.mark.filterwarnings("ignore:Skipping")
+@pytest.mark.filterwarnings("error:Skipping")
 @pytest.mark.parametrize("full", [False, True])
 def test_the_graph_matches_a_dense_likelihood(town, rates, full):
     problem = make_problem(town, rates, "D", full)
