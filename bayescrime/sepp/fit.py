@@ -24,6 +24,7 @@ from bayescrime.sepp.priors import KERNEL, draw_kernel
 from bayescrime.sepp.problem import Problem, central_rates
 from bayescrime.sepp.residuals import Residuals
 from bayescrime.sepp.sensitivity import Sensitivity, sensitivity
+from bayescrime.sepp.windows import Window
 from bayescrime.survey import Reporting
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class SEPPFit(Fit):
         )
         self.tick = (problem.events.tick * DAY).round("s")
         self.seed, self._model = int(idata.sample_stats.attrs["seed"]), model
+        self.latest_windows: dict[str, tuple[tuple[float, float, int], Window]] = {}
 
     def forecast(
         self,

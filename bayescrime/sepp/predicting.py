@@ -78,13 +78,22 @@ def _predict(fit: "SEPPFit", first: float, last: float, of: Of, n: int, known: E
     if not 2 <= n <= MAX_VALUES // city.n_parts:
         raise InputError(f"draws must be from 2 to {MAX_VALUES // city.n_parts:,} on this grid, not {n}.")
     rows = np.arange(n) * len(fit.process) // n
-    draws = fit.process if n == len(fit.process) else fit.process[rows]
     mean_rng, count_rng = np.random.default_rng([fit.seed, round(first * 1440)]).spawn(2)
-    window = (
-        windows.past(draws, first, last, mean_rng)
-        if known is None
-        else windows.ahead(draws, known, first, last, mean_rng)
-    )
+
+    def work_out() -> windows.Window:
+        draws = fit.process if n == len(fit.process) else fit.process[rows]
+        if known is None:
+            return windows.past(draws, first, last, mean_rng)
+        return windows.ahead(draws, known, first, last, mean_rng)
+
+    if known is None or known is problem.events:
+        # True and reported crime share a window, and maps, tables and documents all ask for the same one.
+        kind, asked = "past" if known is None else "ahead", (first, last, n)
+        if (latest := fit.latest_windows.get(kind)) is None or latest[0] != asked:
+            latest = fit.latest_windows[kind] = asked, work_out()
+        window = latest[1]
+    else:
+        window = work_out()
     rates = fit.idata.predictive["reporting_rate"].values[rows] if of == "true" else np.ones((1, city.n_districts))
     multiplier = (1 / rates).astype(np.float32)[:, city.district]
 

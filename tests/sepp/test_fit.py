@@ -54,6 +54,18 @@ def test_a_forecast_holds_all_the_offspring_of_a_burst(city, fit, town):
         assert extra == pytest.approx(len(crimes) / 1000 - 40, rel=0.15)
 
 
+def test_a_prediction_does_not_depend_on_those_before_it(fit, tmp_path):
+    def predictions(fit):
+        return [fit.forecast(7, of="reported"), fit.forecast(7), fit.forecast(3), fit.predict(), fit.predict(draws=9)]
+
+    path = fit.save(tmp_path / "fit.nc")
+    alone = bc.load(path).forecast(7), bc.load(path).forecast(3), bc.load(path).predict(draws=9)
+    assert all(prediction.counts.sum() > 0 for prediction in predictions(fit))
+    for first, later in zip(alone, [predictions(fit)[i] for i in (1, 2, 4)], strict=True):
+        assert first.expected.equals(later.expected)
+        assert first.counts.equals(later.counts)
+
+
 def test_windows_add_up_and_true_crime_is_reports_over_the_rate(city, fit, town):
     weeks = [total(fit.forecast("7D", start=END + pd.Timedelta(days=7 * n), draws=300)) for n in range(4)]
     assert sum(weeks) == pytest.approx(total(fit.forecast("28D")), rel=0.04)
