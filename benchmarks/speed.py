@@ -44,6 +44,8 @@ TARGETS = [
 
 def run_here(row, options):
     # The samplers load on first use, and no tool's imports are timed.
+    import arviz_stats.base  # noqa: F401
+
     import bayescrime.sepp.stages  # noqa: F401
 
     warnings.simplefilter("ignore", bc.DataWarning)

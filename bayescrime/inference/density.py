@@ -170,9 +170,9 @@ def _is_size(value: Any) -> bool:
 
 @contextmanager
 def _compiling() -> Iterator[None]:
-    """One compile at a time, in exact arithmetic.
+    """One compile at a time, and without fast math.
 
-    With fast math, code that is fresh and code that is read from disk round differently, so a machine's first fit
+    With it, code that is fresh and code that is read from disk round differently, so a machine's first fit
     would not repeat under its seed.
     """
     with _lock, pytensor.config.change_flags(numba__fastmath=False), warnings.catch_warnings():
