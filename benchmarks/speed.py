@@ -72,7 +72,7 @@ def report(options):
     print(table.to_string(float_format="{:.4g}".format, na_rep=""), end="\n\n")
     for column, ours, theirs, target in TARGETS:
         if {ours, theirs} <= set(table.index):
-            counts = not table.reindex([ours, theirs], columns=["converged"]).eq(False).any(axis=None)
+            counts = not table.reindex([ours, theirs], columns=["ok"]).eq(False).any(axis=None)
             ratio = table.loc[ours, column] / table.loc[theirs, column]
             print(f"{column}, {ours} / {theirs}: {ratio:.3g} (target {target}){'' if counts else ', NOT CONVERGED'}")
 

@@ -3,6 +3,8 @@
 import resource
 import time
 
+from regression_data import convergence
+
 from bayescrime.inference import mixing
 from bayescrime.inference.diagnosis import MAX_R_HAT, MIN_ESS
 
@@ -18,9 +20,7 @@ def peak_gb(who):
 
 
 def of_fit(fit, seconds):
-    summary = fit.summary()
-    figures = {"r_hat": summary["r_hat"].max(), "ess": summary["ess_bulk"].min()}
-    return {"seconds": seconds, "converged": fit.diagnose().ok} | figures
+    return {"seconds": seconds} | convergence(fit)
 
 
 def of_draws(draws, divergences, seconds):
@@ -28,4 +28,4 @@ def of_draws(draws, divergences, seconds):
     r_hat, ess, _ = mixing(draws)
     converged = bool(r_hat.max() <= MAX_R_HAT and ess.min() >= MIN_ESS and not divergences)
     figures = {"r_hat": r_hat.max(), "ess": ess.min(), "divergences": int(divergences)}
-    return {"seconds": float(seconds), "converged": converged} | figures
+    return {"seconds": float(seconds), "ok": converged} | figures

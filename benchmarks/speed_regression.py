@@ -59,13 +59,13 @@ def hsgp(family, size, options):
         values = np.dstack([trace.posterior[name].values for name in names])
         row = of_draws(values, trace.sample_stats["diverging"].sum(), compiling + seconds)
         print(row, flush=True)
-        if row["converged"]:
+        if row["ok"]:
             break
     return row
 
 
 def dense_emcee(family, size, options):
-    """The paper's 200 walkers × 1,500 steps on all 16 parameters cannot converge, so this extrapolates.
+    """The paper's 200 walkers × 1,500 steps on all 16 parameters take too long to run, so this extrapolates.
 
     The cost of a step is measured on the dense likelihood. The autocorrelation is measured on a standard
     normal of the same dimension, which flatters it.

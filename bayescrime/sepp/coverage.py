@@ -21,9 +21,12 @@ _TICKS = {"day": DAY, "hour": pd.Timedelta(hours=1), "exact": pd.Timedelta(minut
 
 def local_time(value: Any, argument: str, grid: geo.Grid) -> pd.Timestamp | None:
     """A bound on the city's own clock, as the incidents are."""
-    west, south, east, north = grid.districts.total_bounds[:, None]
-    middle = (west + east) / 2, (south + north) / 2, grid.districts.crs
-    return None if value is None else parse_bound(value, argument, lambda: time_zone(*middle))
+
+    def zone() -> str:
+        west, south, east, north = grid.districts.total_bounds[:, None]
+        return time_zone((west + east) / 2, (south + north) / 2, grid.districts.crs)
+
+    return None if value is None else parse_bound(value, argument, zone)
 
 
 def longest_silence(times: pd.Series) -> pd.Timedelta:

@@ -261,5 +261,4 @@ class SEPPFit(Fit):
         events = Events.of(contents["incidents"], grid, *window)
         reporting = central_rates(idata.survey) if spec.reporting else np.ones(len(grid.districts))
         problem = Problem(City(grid), events, reporting, covariates, spec.priors, spec.background == "full")
-        problem = problem.with_strengths(contents["rates"] / reporting)
-        return cls(spec, idata, problem, contents["incidents"], contents["tally"])
+        return cls(spec, idata, problem.with_rates(contents["rates"]), contents["incidents"], contents["tally"])

@@ -120,7 +120,7 @@ class LatentSEPP:
         full = self.background == "full"
         with threadpool_limits(1):
             with inference.progress_bar("Preparing (the first fit on a machine also compiles)", progress):
-                pilot = Pilot(Problem(city, events, rates, covariates, self.priors, full), backend, by_district=full)
+                pilot = Pilot(Problem(city, events, rates, covariates, self.priors, full), backend, by_district=True)
             idata = stages.sample_process(pilot, survey, sampler=sampler, seed=seed, **settings)
         fit = SEPPFit(self, idata, pilot.problem, placed, tally, pilot.model)
         if not full and not (check := fit.residuals.place_check()).ok:

@@ -40,7 +40,7 @@ class Pilot:
         if problem.full:
             draw = self._explore(seed=0)
             if by_district and (strengths := district_strengths(draw)) is not None:
-                self.problem = problem.with_strengths(strengths)
+                self.problem = problem.with_rates(problem.reporting * strengths)
                 self._set(dictionary_data(self.problem))
                 self._climb()
                 self._explore(seed=2)

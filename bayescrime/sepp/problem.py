@@ -44,7 +44,7 @@ class Problem:
         full: bool,
     ) -> None:
         self.city, self.events, self.covariates, self.full = city, events, covariates, full
-        self.reporting, self.strengths = reporting, np.ones(city.n_districts)
+        self.reporting = reporting
         self.priors, self.ranges = all_priors(priors), kernel_ranges(priors, city.grid.cell_size)
         self.calendar = Calendar(events.start, events.days, hourly=full and events.tick < 1)
         self.dictionary = Dictionary(self.ranges["decay_days"], self.ranges["spread_m"], reporting)
@@ -57,10 +57,14 @@ class Problem:
     def rates(self) -> np.ndarray:
         return self.dictionary.rates
 
-    def with_strengths(self, strengths: np.ndarray) -> "Problem":
+    @property
+    def strengths(self) -> np.ndarray:
+        return self.rates / self.reporting
+
+    def with_rates(self, rates: np.ndarray) -> "Problem":
         """The same problem with districts that differ in contagion. What was worked out for the background is kept."""
         other = copy(self)
-        other.strengths, other.dictionary = strengths, replace(self.dictionary, rates=self.reporting * strengths)
+        other.dictionary = replace(self.dictionary, rates=rates)
         for stale in ("sums", "integrals"):
             vars(other).pop(stale, None)
         return other

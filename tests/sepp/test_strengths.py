@@ -84,7 +84,7 @@ def test_strengths_are_found_only_where_they_exist_and_never_move_the_reporting_
 def test_forecasts_are_finite_at_any_strengths(divided, seed):
     """Among them are strengths just under 1 with all the interpolation nodes above it."""
     strengths = np.r_[0.95, 1 + np.random.default_rng(seed).exponential(seed + 0.5, 5)] ** (1 if seed % 2 else -2)
-    problem = divided.problem.with_strengths(strengths)
+    problem = divided.problem.with_rates(divided.problem.reporting * strengths)
     fit = SEPPFit(divided.spec, divided.idata, problem, divided.incidents, divided.tally)
     for prediction in (fit.forecast(7, draws=50), fit.predict(draws=50)):
         assert np.isfinite(prediction.table().drop(columns=["district", "geometry"])).all(axis=None)
